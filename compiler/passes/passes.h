@@ -1,0 +1,21 @@
+/* Passes over the Graph. Each leaves its input alone and returns a new graph in `arena`. */
+#ifndef HONE_PASSES_PASSES_H
+#define HONE_PASSES_PASSES_H
+
+#include "graph/graph.h"
+
+/* A copy with a pool of its own, in which size symbols keep their numbers. It only reads `graph` and
+ * its pool, so several threads may copy one graph. The other passes share their input's pool. */
+Graph *pass_copy(Arena *arena, const Graph *graph);
+
+/* Inlines calls, merges equal nodes, folds ops on literals, drops what changes no bit (a cast to the
+ * same type, a view that is the identity, a multiplication by 1) and removes dead nodes. Inputs,
+ * guards and assertions that could fail all stay. */
+Graph *pass_simplify(Arena *arena, const Graph *graph);
+
+/* Folds a constant per-channel scale that follows a product with constant weights, as batch norm's
+ * does, into those weights, and merges the shifts. Half-precision weights are not rounded again:
+ * there the scale stays, applied to the unrounded sums. */
+Graph *pass_fold_scales(Arena *arena, const Graph *graph);
+
+#endif
