@@ -6,6 +6,7 @@
 #ifndef HONE_GRAPH_GRAPH_H
 #define HONE_GRAPH_GRAPH_H
 
+#include "base/map.h"
 #include "base/tensor.h"
 #include "graph/scalar.h"
 #include "sym/sym.h"
@@ -40,7 +41,7 @@ typedef enum {
     OP_SLICE, /* (x) start, step, sizes, one of each per axis: x[start + step * i]; a step may be negative */
     OP_PAD,   /* (x) before, after, value: amounts per axis, not negative */
     /* (x) axes, sizes, step, dilation, one of each per windowed axis. Such an axis becomes the window's
-     * position p, and gains a trailing axis k: x[step * p + dilation * k]. */
+     * position p, and gains a trailing axis k of the given size: x[step * p + dilation * k]. */
     OP_WINDOW,
 
     OP_CONCAT, /* (parts) axis */
@@ -78,6 +79,7 @@ typedef struct Region {
     LIST(const Node *) nodes;
     LIST(Value) results;
     struct Region *parent;
+    bool has_effect; /* some node in it has one */
 } Region;
 
 enum { MAX_REGIONS = 2, MAX_REGION_DEPTH = 64 };
@@ -96,12 +98,14 @@ struct Node {
 typedef struct {
     Type type;
     const Node *node;
+    const Region *region;
 } Definition;
 
 /* A condition on the sizes, which every call checks. */
 typedef struct {
     Sym holds;
     const char *text;
+    bool inferred; /* a node needs it, so adding that node again brings it back */
 } Guard;
 
 typedef struct {
@@ -114,6 +118,7 @@ typedef struct {
     LIST(Guard) guards;
     Region *open;       /* where graph_add appends */
     const char *origin; /* what graph_add gives to new nodes */
+    Map input_set, output_set, guard_set;
 } Graph;
 
 /* ---- Building ---- */
@@ -121,7 +126,8 @@ typedef struct {
 Graph *graph_create(Arena *arena, SymPool *pool);
 
 /* Checks and appends a node, infers its types and returns its first result. Operands and attributes
- * are copied. Fails if they do not fit the op. `at` may be NULL. */
+ * are copied. Fails if they do not fit the op; what depends on symbolic sizes becomes a guard. `at`
+ * may be NULL. An OP_INPUT also joins `inputs`. */
 Value graph_add(Graph *graph, OpKind op, const Value *operands, int count, const Attributes *at);
 
 /* Nodes added between these two calls form a region, for graph_add_with_regions. */
@@ -131,7 +137,10 @@ Value graph_add_with_regions(Graph *graph, OpKind op, const Value *operands, int
                              const Region *const *regions);
 
 void graph_add_output(Graph *graph, const char *name, Value value);
+
+/* Ignores a condition that always holds or is already there, and fails on one that never holds. */
 void graph_add_guard(Graph *graph, Sym holds, const char *text);
+void graph_keep_guard(Graph *graph, Guard guard); /* the same, for a pass that copies one */
 
 /* ---- Reading ---- */
 
@@ -144,6 +153,12 @@ static inline const Node *graph_node(const Graph *graph, Value value)
 {
     return graph->values.items[value].node;
 }
+
+/* Whether a node added now could use the value. */
+bool graph_sees(const Graph *graph, Value value);
+
+/* Whether the node is an assertion, or holds one in a region. */
+bool node_has_effect(const Node *node);
 
 bool type_equal(Type a, Type b);
 bool type_same_sizes(Type a, Type b);

@@ -23,17 +23,28 @@ typedef struct {
     size_t offset;
 } Field;
 
+typedef struct Inference Inference;
+
+enum { SOME_OPERANDS = -1 }; /* one or more */
+
 typedef struct {
-    const char *name;           /* the enumerator's, in lower case */
-    const Field *const *fields; /* those that it uses; ends with NULL */
+    const char *name;             /* the enumerator's, in lower case */
+    const Field *const *fields;   /* those that it uses; ends with NULL */
+    int operand_count;            /* or SOME_OPERANDS */
+    void (*infer)(Inference *in); /* its type rule: see infer.h */
     int region_count;
     bool is_view;    /* an index map over its one operand */
     bool has_effect; /* it stays though nothing uses it */
-    /* Checks the node and returns its result types, in the graph's arena. */
-    const Type *(*infer)(const Graph *graph, const Node *node, int *count);
 } Primitive;
 
 const Primitive *primitive_of(OpKind op);
+
+/* A field's place in `at`, and its size. */
+const void *field_of(const Attributes *at, const Field *field);
+size_t field_bytes(const Field *field);
+
+/* The attributes that `op` uses, with lists and text copied into the arena; the others are zero. */
+Attributes attributes_copy(Arena *arena, OpKind op, const Attributes *at);
 
 /* Appends a node's op and attributes as text that holds no names or weights' values, for keys. */
 void primitive_describe(Text *text, const Graph *graph, const Node *node, const SymStyle *style);

@@ -89,6 +89,11 @@ typedef struct {
 
 const ScalarInfo *scalar_info(ScalarOp op);
 
+/* Unrounded reference values for `count` elements of any op, casts included. `operand` is the type of
+ * the last operand. `results` may be one of the operands. */
+void scalar_apply(ScalarOp op, DType operand, DType result, const Scalar *const *operands, int64_t count,
+                  Scalar *results);
+
 /* One reference value, rounded to `result`. `operand` is the type of the last operand. */
 Scalar scalar_evaluate(ScalarOp op, DType operand, DType result, const Scalar *operands);
 
