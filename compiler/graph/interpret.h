@@ -11,7 +11,7 @@ typedef struct {
 } Binding;
 
 typedef struct {
-    const int64_t *sizes; /* of the graph's size symbols, by number */
+    const int64_t *sizes; /* of the graph's size symbols, by number; NULL if no needed value has one */
     const Binding *given; /* the inputs, or any values at which to cut the graph */
     int given_count;
     Binding *wanted; /* each tensor is filled in: dense, row-major, and in the caller's arena */
@@ -21,7 +21,9 @@ typedef struct {
     int threads;  /* for large products; 0 means 1 */
 } Interpretation;
 
-/* Evaluates only what is needed, and frees each value after its last use. A false assertion fails. */
+/* Evaluates only what is needed, and frees each value after its last use. A false assertion or guard
+ * fails. Given tensors may have any strides, and any type of the same kind, floating-point or not. A
+ * wanted value inside a branch is computed whether or not the branch is taken. */
 void graph_interpret(Arena *arena, const Graph *graph, const Interpretation *request);
 
 /* Writes an OP_ASSERT's text with its details filled in. It neither allocates nor fails. */
