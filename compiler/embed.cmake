@@ -12,7 +12,7 @@ endforeach()
 list(LENGTH files count)
 string(SUBSTRING "${hashes}" 0 32 kernels_digest)
 
-file(GLOB generator ${ROOT}/compiler/sym/* ${ROOT}/compiler/passes/* ${ROOT}/compiler/loops/*
+file(GLOB_RECURSE generator ${ROOT}/compiler/sym/* ${ROOT}/compiler/passes/* ${ROOT}/compiler/loops/*
      ${ROOT}/compiler/fuse/* ${ROOT}/compiler/codegen/* ${ROOT}/compiler/cpu/* ${ROOT}/compiler/cuda/*
      ${ROOT}/compiler/runtime/*)
 foreach(path ${generator})
