@@ -79,6 +79,9 @@ Sym sym_offset(Sym a, int64_t b); /* a + b */
 Sym sym_scale(Sym a, int64_t b);  /* a * b */
 Sym sym_product(const Sym *factors, int count);
 
+/* The q for which a is q * b as written, even where b may be 0; otherwise NULL. */
+Sym sym_exact_div(Sym a, Sym b);
+
 /* Conditions are 1 or 0: "and" is a product and "not" is 1 - x. */
 Sym sym_less(Sym a, Sym b);
 Sym sym_equal(Sym a, Sym b);
@@ -132,7 +135,7 @@ typedef struct {
     void *data;
 } SymStyle;
 
-/* `style` may be NULL. */
+/* `style` may be NULL. The text is not enclosed in parentheses. */
 void sym_print(Text *text, Sym x, const SymStyle *style);
 const char *sym_string(Arena *arena, Sym x);
 
