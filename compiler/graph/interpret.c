@@ -224,7 +224,8 @@ static void check_sizes(const Graph *graph, const int64_t *sizes)
 static void take_given(Interpreter *interpreter, const Binding *given)
 {
     Tensor due = describe(interpreter, given->value), tensor = given->tensor;
-    bool fits = tensor.rank == due.rank && dtype_is_float(tensor.dtype) == dtype_is_float(due.dtype);
+    bool fits = dtype_is_float(due.dtype) ? dtype_is_float(tensor.dtype) : tensor.dtype == due.dtype;
+    fits = fits && tensor.rank == due.rank;
     for (int axis = 0; fits && axis < due.rank; axis++)
         fits = tensor.sizes[axis] == due.sizes[axis];
     if (!fits) {

@@ -22,7 +22,7 @@ typedef struct {
 } Interpretation;
 
 /* Evaluates only what is needed, and frees each value after its last use. A false assertion or guard
- * fails. Given tensors may have any strides, and any type of the same kind, floating-point or not. A
+ * fails. Given tensors may have any strides, and any floating-point type for another. A
  * wanted value inside a branch is computed whether or not the branch is taken. */
 void graph_interpret(Arena *arena, const Graph *graph, const Interpretation *request);
 

@@ -15,7 +15,8 @@ Graph *pass_simplify(Arena *arena, const Graph *graph);
 
 /* Folds a constant per-channel scale that follows a product with constant weights, as batch norm's
  * does, into those weights, and merges the shifts. Half-precision weights are not rounded again:
- * there the scale stays, applied to the unrounded sums. */
+ * there the scale stays, applied to the unrounded sums. It computes no data, and expects and
+ * returns a simplified graph. */
 Graph *pass_fold_scales(Arena *arena, const Graph *graph);
 
 #endif
