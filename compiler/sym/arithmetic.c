@@ -41,10 +41,17 @@ static Sym replace_digit(Sym sum, Digit digit, Sym by)
     return poly_add(sum, poly_mul(digit.scale, poly_sub(by, digit.atom)));
 }
 
-/* x % d as x - d * (x / d), which is simpler beside d * (x / d). */
+/* x % d as x - d * (x / d). */
 static Sym expand_modulo(Sym modulo)
 {
     return poly_sub(modulo->a, poly_mul(modulo->b, divide(modulo->a, modulo->b).quotient));
+}
+
+/* d * (x / d) + x % d is x. Unless the quotient cancels, the digits are the more useful form. */
+static Sym join_quotient(Sym sum, Digit low)
+{
+    Sym form = replace_digit(sum, low, expand_modulo(low.atom));
+    return is_simpler(form, replace_digit(sum, low, sym_const(0))) ? form : NULL;
 }
 
 /* d * (y % e) + x % d is (d * y + x % d) % (d * e), which is simpler if y holds x / d. */
@@ -68,7 +75,7 @@ static Sym recombine(Sym sum)
     Digit digits[MAX_DIGITS];
     int count = find_digits(sum, digits);
     for (int low = 0; low < count; low++) {
-        Sym form = replace_digit(sum, digits[low], expand_modulo(digits[low].atom));
+        Sym form = join_quotient(sum, digits[low]);
         for (int high = 0; high < count && !is_simpler(form, sum); high++)
             form = high == low ? NULL : join_digits(sum, digits[high], digits[low]);
         if (is_simpler(form, sum))

@@ -120,18 +120,31 @@ static bool holds_without_atom(Proof *proof, Goal goal)
     }
 }
 
-/* An atom goes before those that its bounds may bring in: axes before sizes, and outer before inner. */
-static int urgency(Sym atom)
+/* The axes that occur inside other atoms. */
+static AxisSet enclosed_axes(Sym x)
 {
-    return (atom->axes ? SYM_MAX_DEPTH : 0) + atom->depth;
+    AxisSet enclosed = 0;
+    for (int i = 0; i < term_count(x); i++)
+        FACTOR_EACH (rest, term_at(x, i).monomial)
+            enclosed |= monomial_first(rest)->kind == SYM_AXIS ? 0 : monomial_first(rest)->axes;
+    return enclosed;
+}
+
+/* An axis that stands alone goes first, as nothing is lost by bounding it. Any other atom goes before
+ * those that its bounds may bring in: axes before sizes, and outer before inner. */
+static int urgency(Sym atom, AxisSet enclosed)
+{
+    int tier = !atom->axes ? 0 : atom->axes & enclosed ? 1 : 2;
+    return tier * SYM_MAX_DEPTH + atom->depth;
 }
 
 static Sym most_urgent_atom(Sym x)
 {
+    AxisSet enclosed = enclosed_axes(x);
     Sym best = monomial_first(term_at(x, 0).monomial);
     for (int i = 0; i < term_count(x); i++)
         FACTOR_EACH (rest, term_at(x, i).monomial)
-            if (urgency(monomial_first(rest)) > urgency(best))
+            if (urgency(monomial_first(rest), enclosed) > urgency(best, enclosed))
                 best = monomial_first(rest);
     return best;
 }
