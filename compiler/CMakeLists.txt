@@ -7,7 +7,7 @@ list(FILTER sources EXCLUDE REGEX "/compiler/tests/")
 if(CUDAToolkit_FOUND)
   list(FILTER sources EXCLUDE REGEX "/compiler/cuda/absent\\.c$")
 else()
-  list(FILTER sources EXCLUDE REGEX "/compiler/cuda/[^/]*$")
+  list(FILTER sources EXCLUDE REGEX "/compiler/cuda/(templates/)?[^/]*$")
   list(APPEND sources cuda/absent.c)
 endif()
 
@@ -24,7 +24,9 @@ target_compile_definitions(hone_internal PRIVATE HONE_VERSION="${PROJECT_VERSION
 target_link_libraries(hone_internal PUBLIC PkgConfig::JANSSON PkgConfig::XXHASH PkgConfig::ZIP
                                            Threads::Threads ${CMAKE_DL_LIBS} m)
 if(CUDAToolkit_FOUND)
-  target_link_libraries(hone_internal PUBLIC CUDA::cudart CUDA::nvrtc)
+  target_link_libraries(hone_internal PUBLIC CUDA::cudart)
+  set_source_files_properties(cuda/compile.c PROPERTIES COMPILE_DEFINITIONS # it loads NVRTC on first use
+    "HONE_NVRTC_NAME=\"libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}\";HONE_NVRTC_FOLDER=\"${CUDAToolkit_LIBRARY_DIR}\"")
 endif()
 
 file(CONFIGURE OUTPUT library.c CONTENT "typedef int all_code_comes_from_hone_internal;\n")

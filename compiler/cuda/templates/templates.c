@@ -1,0 +1,9 @@
+/* See templates.h. */
+#include "cuda/templates/templates.h"
+
+const Template *const *cuda_templates(int *count)
+{
+    static const Template *const TEMPLATES[] = {&CUDA_GEMM, &CUDA_SKINNY};
+    *count = COUNT_OF(TEMPLATES);
+    return TEMPLATES;
+}

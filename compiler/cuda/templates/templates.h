@@ -1,0 +1,11 @@
+/* The CUDA templates. */
+#ifndef HONE_CUDA_TEMPLATES_H
+#define HONE_CUDA_TEMPLATES_H
+
+#include "codegen/template.h"
+
+extern const Template CUDA_GEMM, CUDA_SKINNY;
+
+const Template *const *cuda_templates(int *count);
+
+#endif

@@ -1,0 +1,131 @@
+/* A warp's share of gemm.cu: multiplying lines in shared memory, on tensor cores or in float32.
+ *
+ * A line is 128 bytes of k for one row or column. Its chunk c lies at place c ^ line % 8, so the same
+ * chunk of eight consecutive lines covers every bank once. A line is multiplied in SLICES slices.
+ *
+ * Both forms keep their sums as mma does. In each block of 16 rows by 8 columns, thread t has rows
+ * t / 4 and t / 4 + 8, and in each of them the columns t % 4 * 2 and the next. */
+
+enum { LINE = 128, ROW_BLOCKS = WARP_ROWS / 16, COLUMN_BLOCKS = WARP_COLUMNS / 8 };
+
+struct Sums {
+    f32 at[ROW_BLOCKS][COLUMN_BLOCKS][4];
+};
+
+INLINE u32 chunk_offset(u32 line, u32 chunk)
+{
+    return line * LINE + (chunk ^ line % 8) * 16;
+}
+
+#if TENSOR_CORES
+
+enum { SLICES = 4 };
+
+/* Counted in bytes, the operands of m16n8k8 in TF32 and of m16n8k16 in half types are laid out alike. */
+struct Fragments {
+    u32 rows[ROW_BLOCKS][4], columns[COLUMN_BLOCKS / 2][4];
+};
+
+/* Each group of 8 threads names 8 chunks. From group i, thread t gets word t % 4 of chunk t / 4. */
+INLINE void load_matrices(u32 *words, u32 address)
+{
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                 : "r"(address)
+                 : "memory");
+}
+
+/* `rows` and `columns` are the shared addresses of the warp's first lines. */
+INLINE void load_slice(Fragments &to, u32 rows, u32 columns, int slice)
+{
+    u32 lane = threadIdx.x % 32;
+    rows += chunk_offset(lane % 16, 2 * slice + lane / 16);
+    columns += chunk_offset(lane % 8 + lane / 16 * 8, 2 * slice + lane / 8 % 2);
+    UNROLLED (i, ROW_BLOCKS)
+        load_matrices(to.rows[i], rows + i * 16 * LINE);
+    UNROLLED (j, COLUMN_BLOCKS / 2)
+        load_matrices(to.columns[j], columns + j * 16 * LINE);
+}
+
+#define QUOTED(word) #word
+#define HALF_SHAPE(type) "m16n8k16.row.col.f32." QUOTED(type) "." QUOTED(type) ".f32"
+#if TF32
+#define MMA_SHAPE "m16n8k8.row.col.f32.tf32.tf32.f32"
+#else
+#define MMA_SHAPE HALF_SHAPE(ELEMENT)
+#endif
+
+INLINE void mma(f32 *sums, const u32 *a, const u32 *b)
+{
+    asm volatile("mma.sync.aligned." MMA_SHAPE
+                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+}
+
+template <int BLOCKS> INLINE void round_fragments(u32 (&words)[BLOCKS][4])
+{
+    UNROLLED (i, BLOCKS * 4)
+        words[i / 4][i % 4] = round_to_tf32(words[i / 4][i % 4]);
+}
+
+INLINE void multiply_slice(Sums &sums, Fragments &slice)
+{
+    if (TF32)
+        round_fragments(slice.rows);
+    if (TF32 && !ROUNDED_WEIGHTS)
+        round_fragments(slice.columns);
+    UNROLLED (i, ROW_BLOCKS)
+        UNROLLED (j, COLUMN_BLOCKS)
+            mma(sums.at[i][j], slice.rows[i], &slice.columns[j / 2][j % 2 * 2]);
+}
+
+#else
+
+enum { SLICES = 8 };
+
+/* A chunk of each row and column that the thread sums. */
+struct Fragments {
+    f32 rows[2 * ROW_BLOCKS][4], columns[2 * COLUMN_BLOCKS][4];
+};
+
+INLINE void load_chunk(f32 *values, u32 address)
+{
+    asm volatile("ld.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
+                 : "=f"(values[0]), "=f"(values[1]), "=f"(values[2]), "=f"(values[3])
+                 : "r"(address)
+                 : "memory");
+}
+
+INLINE void load_slice(Fragments &to, u32 rows, u32 columns, int slice)
+{
+    u32 lane = threadIdx.x % 32;
+    UNROLLED (i, 2 * ROW_BLOCKS)
+        load_chunk(to.rows[i], rows + chunk_offset(lane / 4, slice) + i * 8 * LINE);
+    UNROLLED (j, 2 * COLUMN_BLOCKS)
+        load_chunk(to.columns[j], columns + chunk_offset(lane % 4 * 2 + j % 2, slice) + j / 2 * 8 * LINE);
+}
+
+INLINE void multiply_slice(Sums &sums, Fragments &slice)
+{
+    UNROLLED (k, 4)
+        UNROLLED (i, 2 * ROW_BLOCKS)
+            UNROLLED (j, 2 * COLUMN_BLOCKS) {
+                f32 &sum = sums.at[i / 2][j / 2][i % 2 * 2 + j % 2];
+                sum = fmaf(slice.rows[i][k], slice.columns[j][k], sum);
+            }
+}
+
+#endif
+
+/* Writes the sums as rows, SUM_PITCH apart, from the warp's corner of the tile. */
+INLINE void spread_sums(f32 *corner, const Sums &sums)
+{
+    u32 lane = threadIdx.x % 32;
+    corner += lane / 4 * SUM_PITCH + lane % 4 * 2;
+    UNROLLED (i, 2 * ROW_BLOCKS)
+        UNROLLED (j, COLUMN_BLOCKS) {
+            const f32 *pair = &sums.at[i / 2][j][i % 2 * 2];
+            *(float2 *)(corner + i * 8 * SUM_PITCH + j * 8) = make_float2(pair[0], pair[1]);
+        }
+}
