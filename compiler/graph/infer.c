@@ -100,8 +100,7 @@ static void check_rank(const Inference *in, int index, int rank)
 
 static void check_takes(const Inference *in, DType dtype, int takes)
 {
-    int kind = dtype_is_float(dtype) ? TAKES_FLOAT : dtype == HONE_BOOL ? TAKES_BOOL : TAKES_INTEGER;
-    if (!(takes & kind))
+    if (!(takes & scalar_kind(dtype)))
         refuse(in, "it does not take %s", dtype_name(dtype));
 }
 

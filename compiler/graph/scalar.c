@@ -143,6 +143,11 @@ const ScalarInfo *scalar_info(ScalarOp op)
     return &OPS[op];
 }
 
+int scalar_kind(DType dtype)
+{
+    return dtype_is_float(dtype) ? TAKES_FLOAT : dtype == HONE_BOOL ? TAKES_BOOL : TAKES_INTEGER;
+}
+
 void scalar_apply(ScalarOp op, DType operand, DType result, const Scalar *const *operands, int64_t count,
                   Scalar *results)
 {

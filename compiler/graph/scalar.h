@@ -89,6 +89,9 @@ typedef struct {
 
 const ScalarInfo *scalar_info(ScalarOp op);
 
+/* The TAKES_ flag of a type. */
+int scalar_kind(DType dtype);
+
 /* Unrounded reference values for `count` elements of any op, casts included. `operand` is the type of
  * the last operand. `results` may be one of the operands. */
 void scalar_apply(ScalarOp op, DType operand, DType result, const Scalar *const *operands, int64_t count,
