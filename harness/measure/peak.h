@@ -1,7 +1,8 @@
 /* The two roofs of a target's roofline: arithmetic and memory bandwidth.
  *
- * A CPU is measured, on the target's threads, in tens of milliseconds, so keep the answers and ask
- * while nothing else runs. A GPU's roofs follow from its attributes. Each is NaN where unknown. */
+ * A CPU is measured on the target's threads, for some 30 ms (arithmetic) or 100 ms (memory), so keep
+ * the answers and ask while nothing else runs. A GPU's roofs follow from its attributes. Each is NaN
+ * where unknown. */
 #ifndef HONE_MEASURE_PEAK_H
 #define HONE_MEASURE_PEAK_H
 
