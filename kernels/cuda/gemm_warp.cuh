@@ -35,12 +35,13 @@ INLINE void load_matrices(u32 *words, u32 address)
                  : "memory");
 }
 
-/* `rows` and `columns` are the shared addresses of the warp's first lines. */
+/* `rows` and `columns` are the shared addresses of the warp's first lines. As lines are aligned, a
+ * slice's chunks are an exclusive or away from the first slice's, which spares a register for each. */
 INLINE void load_slice(Fragments &to, u32 rows, u32 columns, int slice)
 {
     u32 lane = threadIdx.x % 32;
-    rows += chunk_offset(lane % 16, 2 * slice + lane / 16);
-    columns += chunk_offset(lane % 8 + lane / 16 * 8, 2 * slice + lane / 8 % 2);
+    rows = (rows + chunk_offset(lane % 16, lane / 16)) ^ slice * 32;
+    columns = (columns + chunk_offset(lane % 8 + lane / 16 * 8, lane / 8 % 2)) ^ slice * 32;
     UNROLLED (i, ROW_BLOCKS)
         load_matrices(to.rows[i], rows + i * 16 * LINE);
     UNROLLED (j, COLUMN_BLOCKS / 2)
@@ -101,9 +102,9 @@ INLINE void load_slice(Fragments &to, u32 rows, u32 columns, int slice)
 {
     u32 lane = threadIdx.x % 32;
     UNROLLED (i, 2 * ROW_BLOCKS)
-        load_chunk(to.rows[i], rows + chunk_offset(lane / 4, slice) + i * 8 * LINE);
+        load_chunk(to.rows[i], ((rows + chunk_offset(lane / 4, 0)) ^ slice * 16) + i * 8 * LINE);
     UNROLLED (j, 2 * COLUMN_BLOCKS)
-        load_chunk(to.columns[j], columns + chunk_offset(lane % 4 * 2 + j % 2, slice) + j / 2 * 8 * LINE);
+        load_chunk(to.columns[j], ((columns + chunk_offset(lane % 4 * 2 + j % 2, 0)) ^ slice * 16) + j / 2 * 8 * LINE);
 }
 
 INLINE void multiply_slice(Sums &sums, Fragments &slice)
