@@ -1,0 +1,38 @@
+# libhone_tune, its worker, and the programs. They see the compiler only through hone.h.
+include(GNUInstallDirs)
+pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.66)
+pkg_check_modules(HDF5 REQUIRED IMPORTED_TARGET hdf5)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+
+# Until libhone defines all of hone.h, nothing here links.
+if(NOT EXISTS ${PROJECT_SOURCE_DIR}/compiler/api)
+  set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+
+add_library(hone_common STATIC common/common.c common/inputs.c common/tensors.c)
+target_include_directories(hone_common PUBLIC include .)
+target_link_libraries(hone_common PUBLIC hone PkgConfig::GLIB PkgConfig::JANSSON m)
+
+# Tests reach the internals through the static library; users get only hone_tune.h's functions.
+file(GLOB sources CONFIGURE_DEPENDS store/*.c search/*.c report/*.c)
+add_library(hone_tune_internal STATIC ${sources} common/locate.c)
+target_link_libraries(hone_tune_internal PUBLIC hone_common PkgConfig::HDF5 PkgConfig::SQLITE ${CMAKE_DL_LIBS})
+file(RELATIVE_PATH installed_suites ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_DATADIR}/hone/suites)
+target_compile_definitions(hone_tune_internal PRIVATE HONE_INSTALLED_SUITES="${installed_suites}")
+
+add_library(hone_tune SHARED ${PROJECT_BINARY_DIR}/compiler/library.c)
+target_include_directories(hone_tune INTERFACE include)
+target_link_libraries(hone_tune PUBLIC hone
+                                PRIVATE -Wl,--whole-archive hone_tune_internal hone_common -Wl,--no-whole-archive)
+target_link_options(hone_tune PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/compiler/exports.map)
+set_target_properties(hone_tune PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+# This file marks a build tree, and leads from it to the checkout's suites and results.
+file(RELATIVE_PATH checkout ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${PROJECT_SOURCE_DIR})
+file(CONFIGURE OUTPUT ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/hone/checkout CONTENT "@checkout@\n" @ONLY)
+
+add_library(hone_cli STATIC cli/arguments.c cli/setup.c)
+target_link_libraries(hone_cli PUBLIC hone_tune hone_common)
+add_executable(hone_program cli/hone.c cli/run.c cli/show.c)
+set_target_properties(hone_program PROPERTIES OUTPUT_NAME hone)
+target_link_libraries(hone_program PRIVATE hone_cli)
