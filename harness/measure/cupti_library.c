@@ -35,13 +35,22 @@ static void *find_function(Cupti *cupti, void *library, const char *name)
     return function;
 }
 
+/* The build's own toolkit comes first; a program copied elsewhere searches the library path. */
+static void *open_library(void)
+{
+    void *library = dlopen(HONE_CUPTI_FOLDER "/" HONE_CUPTI_NAME, RTLD_NOW);
+    if (!library)
+        return dlopen(HONE_CUPTI_NAME, RTLD_NOW);
+    /* CUPTI opens these by name, with the same flag, and does not look in its own folder. */
+    dlopen(HONE_CUPTI_FOLDER "/libnvperf_host.so", RTLD_LAZY | RTLD_DEEPBIND);
+    dlopen(HONE_CUPTI_FOLDER "/libnvperf_target.so", RTLD_LAZY | RTLD_DEEPBIND);
+    return library;
+}
+
 bool cupti_load(Cupti *cupti)
 {
     *cupti = (Cupti){0};
-    /* The build's own toolkit comes first; a program copied elsewhere searches the library path. */
-    void *library = dlopen(HONE_CUPTI_FOLDER "/" HONE_CUPTI_NAME, RTLD_NOW);
-    if (!library)
-        library = dlopen(HONE_CUPTI_NAME, RTLD_NOW);
+    void *library = open_library();
     if (!library)
         return cupti_fail(cupti, "CUPTI could not be loaded: %s", dlerror());
 #define FIND(name) cupti->name = find_function(cupti, library, #name);
