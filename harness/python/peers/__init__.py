@@ -1,0 +1,1 @@
+"""Times Hone beside PyTorch, TorchInductor, cuDNN, ONNX Runtime and OpenVINO. See docs/peers.md."""
