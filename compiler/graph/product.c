@@ -19,17 +19,18 @@ enum {
     BLOCK_ROWS = 22 * TILE_ROWS, /* just over 128, as channels often come in powers of two */
     BLOCK_COLUMNS = ELEMENT_RUN,
     SLAB_TERMS = 128,
+    KEPT_TAPS = 128,
     ROW_LENGTH = BLOCK_COLUMNS + 8, /* an odd number of cache lines, so that rows fall in different sets */
     WORK_PER_THREAD = 1 << 20,      /* multiplications that repay starting one */
 };
 
 typedef struct {
-    const Tensor *x, *w, *result; /* [N, C, *], [K, C / groups, *] and [N, K, *], but for the next line */
-    int64_t x_group_stride, w_group_stride;
+    const Tensor *x, *w, *result;           /* [N, C, *], [K, C / groups, *] and [N, K, *] */
+    int64_t x_group_stride, w_group_stride; /* the tensors' own strides hold only within a group */
     ConvGeometry geometry;
     int spatial;
     int64_t rows, positions, columns, channels, taps; /* of one group */
-    int64_t row_blocks, column_blocks, task_count;
+    int64_t row_blocks, task_count;
     atomic_llong next_task;
 } Product;
 
@@ -43,6 +44,9 @@ typedef struct {
     pthread_t thread;
     /* For each column of the block, its image's offset and the corner of its window. */
     int64_t images[BLOCK_COLUMNS], corners[MAX_SPATIAL_AXES][BLOCK_COLUMNS];
+    /* Where each tap lies in each column's first channel. Finding that would be most of the work of a
+     * depthwise convolution, so it is kept for the next block with the same columns. */
+    int64_t in_x[KEPT_TAPS][BLOCK_COLUMNS], columns_end;
     Scalar w_slab[SLAB_TERMS][BLOCK_ROWS], x_slab[SLAB_TERMS][ROW_LENGTH], sums[BLOCK_ROWS][ROW_LENGTH];
 } Worker;
 
@@ -123,36 +127,44 @@ static void locate_windows(Worker *worker, const Block *block)
     }
 }
 
-/* Finds where a tap lies in each row of `w` and each column of `x`, for the first channel. */
-static void locate_tap(const Worker *worker, const Block *block, int64_t tap, int64_t *in_w, int64_t *in_x)
+static void locate_in_x(const Worker *worker, const Block *block, int64_t tap, int64_t *offsets)
 {
     const Product *product = worker->product;
-    const Tensor *x = product->x, *w = product->w;
-    int64_t tap_offset = 0;
-    memcpy(in_x, worker->images, (size_t)block->columns * sizeof *in_x);
-    for (int i = product->spatial - 1; i >= 0; i--) {
-        int64_t k = tap % w->sizes[2 + i], shift = k * product->geometry.dilation[i];
-        int64_t size = x->sizes[2 + i], stride = x->strides[2 + i];
+    memcpy(offsets, worker->images, (size_t)block->columns * sizeof *offsets);
+    for (int i = product->spatial - 1; i >= 0; tap /= product->w->sizes[2 + i--]) {
+        int64_t shift = tap % product->w->sizes[2 + i] * product->geometry.dilation[i];
+        int64_t size = product->x->sizes[2 + i], stride = product->x->strides[2 + i];
         for (int column = 0; column < block->columns; column++) {
             int64_t at = worker->corners[i][column] + shift;
-            bool inside = in_x[column] != NO_ELEMENT && at >= 0 && at < size;
-            in_x[column] = inside ? in_x[column] + at * stride : NO_ELEMENT;
+            bool inside = offsets[column] != NO_ELEMENT && at >= 0 && at < size;
+            offsets[column] = inside ? offsets[column] + at * stride : NO_ELEMENT;
         }
-        tap_offset += k * w->strides[2 + i];
-        tap /= w->sizes[2 + i];
     }
+}
+
+static void locate_in_w(const Tensor *w, const Block *block, int64_t tap, int64_t *offsets)
+{
+    int64_t within_row = 0;
+    for (int axis = w->rank - 1; axis >= 2; tap /= w->sizes[axis--])
+        within_row += tap % w->sizes[axis] * w->strides[axis];
     for (int row = 0; row < block->rows; row++)
-        in_w[row] = (block->first_row + row) * w->strides[0] + tap_offset;
+        offsets[row] = (block->first_row + row) * w->strides[0] + within_row;
 }
 
 static void sum_block(Worker *worker, const Block *block)
 {
     const Product *product = worker->product;
     const Tensor *x = product->x, *w = product->w;
+    bool kept = worker->columns_end == block->first_column + block->columns && product->taps <= KEPT_TAPS;
+    worker->columns_end = block->first_column + block->columns;
+    if (!kept)
+        locate_windows(worker, block);
     int terms = 0;
     for (int64_t tap = 0; tap < product->taps; tap++) {
-        int64_t in_w[BLOCK_ROWS], in_x[BLOCK_COLUMNS];
-        locate_tap(worker, block, tap, in_w, in_x);
+        int64_t in_w[BLOCK_ROWS], *in_x = worker->in_x[tap % KEPT_TAPS];
+        locate_in_w(w, block, tap, in_w);
+        if (!kept)
+            locate_in_x(worker, block, tap, in_x);
         for (int64_t channel = 0; channel < product->channels; channel++) {
             elements_pick(w, block->group * product->w_group_stride + channel * w->strides[1], in_w,
                           block->rows, worker->w_slab[terms]);
@@ -189,14 +201,13 @@ static void run_task(Worker *worker, int64_t task)
     const Product *product = worker->product;
     Block block = {.first_row = task % product->row_blocks * BLOCK_ROWS};
     task /= product->row_blocks;
-    block.first_column = task % product->column_blocks * BLOCK_COLUMNS;
-    block.group = task / product->column_blocks;
+    block.group = task % product->geometry.groups;
+    block.first_column = task / product->geometry.groups * BLOCK_COLUMNS;
     block.rows = (int)MIN(BLOCK_ROWS, product->rows - block.first_row);
     block.columns = (int)MIN(BLOCK_COLUMNS, product->columns - block.first_column);
 
     for (int row = 0; row < block.rows; row++)
         memset(worker->sums[row], 0, (size_t)block.columns * sizeof(Scalar));
-    locate_windows(worker, &block);
     sum_block(worker, &block);
     store_block(worker, &block);
 }
@@ -225,8 +236,8 @@ static void measure(Product *product)
     }
     product->columns = result->sizes[0] * product->positions;
     product->row_blocks = (product->rows + BLOCK_ROWS - 1) / BLOCK_ROWS;
-    product->column_blocks = (product->columns + BLOCK_COLUMNS - 1) / BLOCK_COLUMNS;
-    product->task_count = product->geometry.groups * product->row_blocks * product->column_blocks;
+    int64_t column_blocks = (product->columns + BLOCK_COLUMNS - 1) / BLOCK_COLUMNS;
+    product->task_count = product->geometry.groups * product->row_blocks * column_blocks;
 }
 
 static void run_product(Arena *scratch, Product *product, int threads)
