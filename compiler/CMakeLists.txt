@@ -21,6 +21,7 @@ add_custom_command(OUTPUT embedded.c
 add_library(hone_internal STATIC ${sources} embedded.c)
 target_include_directories(hone_internal PUBLIC include .)
 target_compile_definitions(hone_internal PRIVATE HONE_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE cpu/toolchain.c APPEND PROPERTY COMPILE_DEFINITIONS HONE_BUILD_CC="${CMAKE_C_COMPILER}")
 target_link_libraries(hone_internal PUBLIC PkgConfig::JANSSON PkgConfig::XXHASH PkgConfig::ZIP
                                            Threads::Threads ${CMAKE_DL_LIBS} m)
 if(CUDAToolkit_FOUND)

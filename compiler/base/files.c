@@ -3,8 +3,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -83,4 +85,29 @@ void file_publish(Arena *arena, const char *path, const Bytes *pieces, int count
         unlink(written);
     if (cause)
         fail("cannot write %s: %s", path, strerror(cause));
+}
+
+static int remove_visited(const char *path, __attribute__((unused)) const struct stat *status,
+                          __attribute__((unused)) int kind, __attribute__((unused)) struct FTW *place)
+{
+    remove(path);
+    return 0;
+}
+
+static void remove_folder(void *path)
+{
+    nftw(path, remove_visited, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+const char *folder_create_temporary(Arena *arena)
+{
+    const char *parent = getenv("TMPDIR");
+    if (!parent || !*parent)
+        parent = "/tmp";
+    /* A relative path could begin with a dash, and pass for an option. */
+    char *folder = arena_printf(arena, "%s%s/hone-XXXXXX", *parent == '/' ? "" : "./", parent);
+    if (!mkdtemp(folder))
+        fail("cannot create a temporary folder in %s: %s; set TMPDIR to use another", parent, strerror(errno));
+    arena_defer(arena, remove_folder, folder);
+    return folder;
 }

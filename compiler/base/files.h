@@ -18,4 +18,7 @@ const char *file_read_text(Arena *arena, const char *path);
 /* Writes the pieces to a temporary file and renames it, so that readers see all or nothing. */
 void file_publish(Arena *arena, const char *path, const Bytes *pieces, int count);
 
+/* A new private folder in $TMPDIR. It is removed, with all that it holds, when the arena goes. */
+const char *folder_create_temporary(Arena *arena);
+
 #endif

@@ -48,6 +48,7 @@ typedef struct {
     Sym tasks;         /* nothing is launched when there are none */
     Sym scratch_bytes; /* CPU: per thread. CUDA: dynamic shared memory. NULL means none */
     int threads;       /* CUDA: per block. CPU: the most threads worth waking; 0 means all */
+    bool whole_shares; /* CPU: starting on a range of tasks is costly, so give each thread just one */
     int cluster;       /* CUDA: blocks in a cluster; 0 means no clusters */
     const TensorMap *tensor_maps;
     int tensor_map_count;

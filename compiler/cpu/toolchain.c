@@ -3,10 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -44,32 +42,7 @@ static void add_words(Arena *arena, Words *words, const char *const *more)
         LIST_PUSH(arena, *words, *more);
 }
 
-/* ---- Temporary folders ---- */
-
-static int remove_visited(const char *path, __attribute__((unused)) const struct stat *status,
-                          __attribute__((unused)) int kind, __attribute__((unused)) struct FTW *place)
-{
-    remove(path);
-    return 0;
-}
-
-static void remove_folder(void *path)
-{
-    nftw(path, remove_visited, 4, FTW_DEPTH | FTW_PHYS);
-}
-
-static const char *create_temporary_folder(Arena *arena)
-{
-    const char *parent = getenv("TMPDIR");
-    if (!parent || !*parent)
-        parent = "/tmp";
-    /* A relative path could begin with a dash, and pass for an option. */
-    char *folder = arena_printf(arena, "%s%s/hone-XXXXXX", *parent == '/' ? "" : "./", parent);
-    if (!mkdtemp(folder))
-        fail("cannot create a temporary folder in %s: %s; set TMPDIR to use another", parent, strerror(errno));
-    arena_defer(arena, remove_folder, folder);
-    return folder;
-}
+/* ---- The workspace ---- */
 
 static void write_text(Arena *arena, const char *path, const char *text)
 {
@@ -78,7 +51,7 @@ static void write_text(Arena *arena, const char *path, const char *text)
 
 const char *toolchain_create_workspace(Arena *arena)
 {
-    const char *workspace = create_temporary_folder(arena);
+    const char *workspace = folder_create_temporary(arena);
     mkdir(arena_printf(arena, "%s/cpu", workspace), 0700);
     int count;
     const KernelFile *files = kernel_files(&count);
@@ -147,6 +120,8 @@ static const char *find_program(Arena *arena, struct stat *status)
         if (is_program(path, status))
             return path;
     }
+    if (name != chosen && is_program(HONE_BUILD_CC, status))
+        return HONE_BUILD_CC;
     fail("cannot find the C compiler '%s', which CPU kernels need: install gcc or clang, or set HONE_CC to one",
          name);
 }
@@ -160,7 +135,7 @@ static const char *read_banner(Arena *arena, const Cache *cache, const char *pro
     if (banner)
         return banner;
     Arena *scratch = arena_create(arena);
-    const char *log = arena_printf(scratch, "%s/version", create_temporary_folder(scratch));
+    const char *log = arena_printf(scratch, "%s/version", folder_create_temporary(scratch));
     Words command = {0};
     add_words(scratch, &command, (const char *const[]){program, "--version", NULL});
     if (!run(scratch, command, log, log))

@@ -1,4 +1,4 @@
-/* The system's C compiler: $HONE_CC, or else cc. It must be GCC or Clang. */
+/* The system's C compiler: $HONE_CC, else cc, else the one that built this library. GCC or Clang. */
 #ifndef HONE_CPU_TOOLCHAIN_H
 #define HONE_CPU_TOOLCHAIN_H
 
