@@ -127,6 +127,8 @@ static DType operand_type(const Check *check, int operand)
 static bool is_acceptable(const Bench *bench, const Check *check, const Scalar *operands, Scalar found)
 {
     Scalar expected = scalar_evaluate(check->op, check->from, check->to, operands);
+    if (check->op == SCALAR_FMA && check->to == HONE_F32) /* the reference rounds twice */
+        expected.real = fmaf((float)operands[0].real, (float)operands[1].real, (float)operands[2].real);
     if (is_same(check->to, found, expected) || (check->second_is_number && isnan(operands[1].real)))
         return true;
     if (!dtype_is_float(check->to)) { /* a float that does not fit has no specified integer */
