@@ -55,15 +55,20 @@ drop_stale_cache() {
     fi
 }
 
+# What CMake must look for again if it appears or goes.
+optional_parts() {
+    pkg-config --modversion criterion 2>/dev/null || true
+    command -v nvcc /usr/local/cuda/bin/nvcc "${CUDAToolkit_ROOT:-}/bin/nvcc" || true
+}
+
 # configure FOLDER OPTION...: runs CMake unless it last succeeded there with the same options.
 configure() {
     local folder=$1 options
     read -ra options <<<"${HONE_CMAKE_OPTIONS:-}"
     options+=("${@:2}")
     [[ -x $private_cc ]] && options+=("-DCMAKE_C_COMPILER=$private_cc")
-    # The build must also notice when the tests become possible.
     local stamp=$folder/setup.stamp state
-    state="$root ${options[*]} $(pkg-config --modversion criterion 2>/dev/null || true)"
+    state="$root ${options[*]} $(optional_parts)"
     [[ -f $folder/CMakeCache.txt && -f $stamp && $(<"$stamp") == "$state" ]] && return
 
     say "building in $folder"
