@@ -3,14 +3,13 @@
 
 #include <dlfcn.h>
 #include <nvrtc.h>
-#include <pthread.h>
-#include <sched.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/map.h"
 #include "codegen/cache.h"
+#include "codegen/parallel.h"
+#include "cpu/processor.h"
 
 #define NVRTC_FUNCTIONS(X)       \
     X(nvrtcVersion)              \
@@ -126,8 +125,7 @@ typedef struct {
     const char *source, *key;
     nvrtcProgram program;
     const char *log;
-    Bytes cubin;       /* empty if the source does not compile */
-    hone_error *fault; /* of the machine, if there was one */
+    Bytes cubin; /* empty if the source does not compile */
 } Job;
 
 static bool read_from_cache(Job *job)
@@ -141,9 +139,8 @@ static bool read_from_cache(Job *job)
     return true;
 }
 
-static void compile_source(void *data)
+static void compile_source(Job *job)
 {
-    Job *job = data;
     const CudaCompiler *compiler = job->compiler;
     require(compiler,
             compiler->nvrtcCreateProgram(&job->program, job->source, "unit.cu", compiler->header_paths.count,
@@ -210,40 +207,21 @@ static void deliver(const Job *job, Unit *unit, Arena *arena)
 
 /* ---- Many sources ---- */
 
-typedef struct {
-    LIST(Job *) jobs;
-    atomic_int next;
-} Queue;
-
-static void *work(void *data)
+static void destroy_program(void *object)
 {
-    Queue *queue = data;
-    for (int i = queue->next++; i < queue->jobs.count; i = queue->next++) {
-        Job *job = queue->jobs.items[i];
-        if (fail_protect(compile_source, job, job->fault))
-            job->fault = NULL;
-        if (job->program)
-            job->compiler->nvrtcDestroyProgram(&job->program);
-    }
-    return NULL;
+    Job *job = object;
+    if (job->program)
+        job->compiler->nvrtcDestroyProgram(&job->program);
 }
 
-/* The caller works too, so threads that cannot be started only cost time. */
-static void run_queue(Queue *queue, Arena *arena)
+static void run_job(Arena *arena, void *jobs, int index)
 {
-    cpu_set_t cores;
-    int wanted = sched_getaffinity(0, sizeof cores, &cores) ? 1 : MIN(CPU_COUNT(&cores), queue->jobs.count);
-    pthread_t *threads = NEW_ARRAY(arena, pthread_t, wanted);
-    int started = 0;
-    while (started < wanted - 1 && pthread_create(&threads[started], NULL, work, queue) == 0)
-        started++;
-    work(queue);
-    while (started > 0)
-        pthread_join(threads[--started], NULL);
-    LIST_EACH (job, queue->jobs)
-        if ((*job)->fault)
-            fail("%s", (*job)->fault->message);
+    Job *job = ((Job **)jobs)[index];
+    arena_defer(arena, destroy_program, job);
+    compile_source(job);
 }
+
+typedef LIST(Job *) Queue;
 
 /* Answers from the cache, or else joins the queue. */
 static Job *start_job(const CudaCompiler *compiler, const Cache *cache, Arena *arena, const char *source,
@@ -252,10 +230,8 @@ static Job *start_job(const CudaCompiler *compiler, const Cache *cache, Arena *a
     const char *inputs = arena_printf(arena, "%s\n%s", compiler->identity, source);
     Job *job = NEW(arena, Job);
     *job = (Job){compiler, cache, arena_create(arena), source, text_digest(arena, inputs, strlen(inputs))};
-    if (!read_from_cache(job)) {
-        job->fault = NEW(arena, hone_error);
-        LIST_PUSH(arena, queue->jobs, job);
-    }
+    if (!read_from_cache(job))
+        LIST_PUSH(arena, *queue, job);
     return job;
 }
 
@@ -277,8 +253,8 @@ void cuda_compiler_build(const CudaCompiler *compiler, Unit *const *units, Arena
         if (job && !*job)
             *job = start_job(compiler, cache, scratch, units[i]->source, &queue);
     }
-    if (queue.jobs.count) {
-        run_queue(&queue, scratch);
+    if (queue.count) {
+        parallel_run(scratch, processor_count_cores(scratch), queue.count, run_job, queue.items);
         cache_trim(cache, scratch);
     }
     for (int i = 0; i < count; i++)
