@@ -104,7 +104,8 @@ INLINE void load_slice(Fragments &to, u32 rows, u32 columns, int slice)
     UNROLLED (i, 2 * ROW_BLOCKS)
         load_chunk(to.rows[i], ((rows + chunk_offset(lane / 4, 0)) ^ slice * 16) + i * 8 * LINE);
     UNROLLED (j, 2 * COLUMN_BLOCKS)
-        load_chunk(to.columns[j], ((columns + chunk_offset(lane % 4 * 2 + j % 2, 0)) ^ slice * 16) + j / 2 * 8 * LINE);
+        load_chunk(to.columns[j],
+                   ((columns + chunk_offset(lane % 4 * 2 + j % 2, 0)) ^ slice * 16) + j / 2 * 8 * LINE);
 }
 
 INLINE void multiply_slice(Sums &sums, Fragments &slice)

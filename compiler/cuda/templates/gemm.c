@@ -55,8 +55,9 @@ static int rows_per_thread(const Tiling *tiling)
 
 static bool fits_machine(const Problem *problem, const Tiling *tiling)
 {
-    bool split_fits_cluster = tiling->split == 2 || tiling->split == 4 || tiling->split == 8;
-    if (tiling->cluster && (problem->machine->capability < 90 || !split_fits_cluster))
+    bool can_cluster = problem->machine->capability >= 90 &&
+                       (tiling->split == 2 || tiling->split == 4 || tiling->split == 8);
+    if (tiling->cluster && !can_cluster)
         return false;
     int sums = sums_per_thread(tiling), fewest_sums = tiling->warps == 4 ? 8 : 16;
     return MIN(tiling->rows, tiling->columns) >= 4 * tiling->warps && rows_per_thread(tiling) <= 8 &&
@@ -88,14 +89,16 @@ static bool is_worth_trying(const Machine *machine, const Tiling *tiling, const 
     double waves = work->blocks / machine->multiprocessors;
     if (area > SMALLEST_TILE && (tiling->rows >= 2 * work->rows || tiling->columns >= 2 * work->columns))
         return false;
-    if (area > SMALLEST_TILE && waves < 0.3)
+    if (area > SMALLEST_TILE && waves < (tiling->split > 1 ? 0.6 : 0.35))
         return false;
-    if (area < 64 * 64 && waves > 8 && work->rows >= 64 && work->columns >= 64)
+    if (area < 64 * 64 && waves > 4 && work->rows >= 64 && work->columns >= 64)
         return false;
-    if (tiling->split > 1 &&
-        (waves > 2.2 || work->steps < 2 || (tiling->split - 1) * work->steps >= work->all_steps))
+    bool has_idle_part = (tiling->split - 1) * work->steps >= work->all_steps;
+    if (tiling->split > 1 && (waves > 2 || work->steps < 3 || has_idle_part))
         return false;
-    return tiling->stages <= fmax(2, work->steps) && (tiling->stages <= 4 || waves <= 2);
+    if (tiling->stages == 2)
+        return work->steps <= 4 || waves > 2;
+    return tiling->stages <= work->steps && (tiling->stages <= 4 || waves <= 1);
 }
 
 static int resident_blocks(const Problem *problem, const Tiling *tiling)
@@ -116,35 +119,41 @@ static double arithmetic_clocks(const Problem *problem, const Tiling *tiling)
     return tiling->rows * tiling->columns * (LINE_BYTES / 4.0) / rate;
 }
 
-/* All figures are in clocks, or in bytes per clock and multiprocessor. */
-static double block_clocks(const Problem *problem, const Tiling *tiling, const Work *work)
+/* Blocks that the busiest multiprocessor runs. Large clusters do not fill the groups that
+ * multiprocessors come in. */
+static double queue_length(const Machine *machine, const Tiling *tiling, const Work *work)
 {
-    const double memory_latency = 900, step_overhead = 100, shared_rate = 128, l2_share = 28, l2_port = 52;
-    /* Clusters of four or more do not fill the groups that multiprocessors come in. */
-    double processors = problem->machine->multiprocessors * (tiling->cluster && tiling->split > 2 ? 0.9 : 1);
-    double queue = ceil(work->blocks / processors);
+    double usable = !tiling->cluster || tiling->split == 2 ? 1 : tiling->split == 4 ? 0.9 : 0.8;
+    return ceil(work->blocks / (machine->multiprocessors * usable));
+}
+
+static double clocks_of(const Problem *problem, const Tiling *tiling, const Work *work)
+{
+    /* In clocks, and in bytes per clock and multiprocessor. */
+    const double step_overhead = 100, cluster_barriers = 600, second_launch = 3000;
+    const double shared_rate = 128, l2_share = 28, l2_port = 52, cluster_rate = 32;
+    double queue = queue_length(problem->machine, tiling, work);
     double waves = ceil(queue / MAX(1, resident_blocks(problem, tiling)));
     double l2_rate = fmin(l2_port, l2_share * queue * problem->machine->multiprocessors / work->blocks);
 
     double lines = tiling->rows + tiling->columns;
-    double arithmetic = arithmetic_clocks(problem, tiling);
-    double shared =
-        (lines + tiling->warps * (tiling->warp_rows + tiling->warp_columns)) * LINE_BYTES / shared_rate;
-    double on_chip = fmax(arithmetic, shared), loads = lines * LINE_BYTES / l2_rate;
+    double reads = tiling->warps * (tiling->warp_rows + tiling->warp_columns);
+    double on_chip = fmax(arithmetic_clocks(problem, tiling), (lines + reads) * LINE_BYTES / shared_rate);
+    if (queue / waves * tiling->warps < 8) /* a scheduler with one warp has nothing to fill its stalls */
+        on_chip *= 1.15;
+    double loads = lines * LINE_BYTES / l2_rate;
     double busy = fmax(on_chip, loads) + 0.25 * fmin(on_chip, loads);
-    double alone = fmax(on_chip + step_overhead, (memory_latency + loads) / (tiling->stages - 1));
+    double alone = fmax(on_chip + step_overhead, (MEMORY_LATENCY + loads) / (tiling->stages - 1));
     double loop = work->steps * (fmax(queue * busy, waves * alone) + 0.1 * waves * alone);
 
-    double stores = queue * tiling->rows * tiling->columns * sizeof(float) / l2_rate;
-    return loop + stores + waves * 2 * memory_latency;
-}
-
-static double combining_clocks(const Problem *problem, const Tiling *tiling, const Work *work)
-{
-    if (tiling->split == 1)
-        return 0;
-    double bytes = work->blocks * tiling->rows * tiling->columns * sizeof(float);
-    return tiling->cluster ? 900 : 3000 + bytes / (28.0 * problem->machine->multiprocessors);
+    double sums = queue * tiling->rows * tiling->columns * sizeof(float), ending = sums / l2_rate;
+    if (tiling->cluster)
+        ending = ending / tiling->split + sums / cluster_rate + cluster_barriers;
+    else if (tiling->split > 1)
+        ending = 2 * ending + second_launch;
+    /* The next kernel can begin early only where its block finds room. */
+    bool crowds = 2 * tiling->shared_bytes > problem->machine->shared_bytes_per_block;
+    return loop + ending + (2 * waves + crowds) * MEMORY_LATENCY;
 }
 
 static double cost(const Problem *problem, const int *values)
@@ -156,8 +165,7 @@ static double cost(const Problem *problem, const int *values)
     Work work = work_of(&gemm, &tiling);
     if (!is_worth_trying(problem->machine, &tiling, &work))
         return INFINITY;
-    double clocks = block_clocks(problem, &tiling, &work) + combining_clocks(problem, &tiling, &work);
-    return implicit_staging_cost(&gemm) + clocks / 1.7e9;
+    return implicit_seconds(&gemm, clocks_of(problem, &tiling, &work));
 }
 
 /* ---- Instantiation ---- */

@@ -1,6 +1,8 @@
 /* See implicit.h. */
 #include "cuda/templates/implicit.h"
 
+#include <math.h>
+
 enum { LAST = SPATIAL_AXES - 1 };
 
 /* ---- The shape ---- */
@@ -128,18 +130,26 @@ bool implicit_applies(const Problem *problem)
     return columns >= 4 && channels >= 4 && (rows * columns >= 64 || sym_is(gemm.batches, 1));
 }
 
-static double copy_cost(const Operand *operand)
+static double bytes_of(const Operand *operand)
 {
     double bytes = dtype_bytes(operand->dtype);
     for (int axis = 0; axis < operand->rank; axis++)
         bytes *= (double)sym_hint(operand->sizes[axis]);
-    return operand->constant ? 0 : 1.5e-6 + 2 * bytes / 2e12;
+    return bytes;
 }
 
-double implicit_staging_cost(const ImplicitGemm *gemm)
+double implicit_seconds(const ImplicitGemm *gemm, double clocks)
 {
-    return (gemm->activations_in_place ? 0 : copy_cost(&gemm->problem->operands[0])) +
-           (gemm->weights_in_place ? 0 : copy_cost(&gemm->problem->operands[1]));
+    const double clocks_per_second = 1.7e9, launch_clocks = 2500;
+    const Operand *operands = gemm->problem->operands;
+    double memory_rate = 12.0 * gemm->problem->machine->multiprocessors; /* bytes per clock */
+    double streaming = bytes_of(&operands[1]) / memory_rate;
+    clocks = fmax(clocks, streaming) + 0.25 * fmin(clocks, streaming);
+    bool in_place[] = {gemm->activations_in_place, gemm->weights_in_place};
+    for (int i = 0; i < COUNT_OF(in_place); i++)
+        if (!in_place[i] && !operands[i].constant)
+            clocks += launch_clocks + 2 * bytes_of(&operands[i]) / memory_rate;
+    return clocks / clocks_per_second;
 }
 
 /* ---- The operands ---- */

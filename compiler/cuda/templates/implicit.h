@@ -13,7 +13,7 @@
 
 #include "codegen/template.h"
 
-enum { SPATIAL_AXES = 3, CHUNK_BYTES = 16 };
+enum { SPATIAL_AXES = 3, CHUNK_BYTES = 16, MEMORY_LATENCY = 900 /* clocks */ };
 
 /* The axes of implicit_activations. */
 enum { AXIS_BATCH, AXIS_IMAGE, AXIS_Z, AXIS_Y, AXIS_X, AXIS_CHANNEL, ACTIVATION_RANK };
@@ -43,8 +43,9 @@ bool implicit_applies(const Problem *problem);
 /* Quick, and so fit for a cost function. */
 ImplicitGemm implicit_gemm(const Problem *problem);
 
-/* Rough seconds per call spent on staging. */
-double implicit_staging_cost(const ImplicitGemm *gemm);
+/* Rough seconds per call, for a kernel that takes `clocks` with its operands in the L2 cache. It adds
+ * the staging, and the time that the weights take to come from memory. */
+double implicit_seconds(const ImplicitGemm *gemm, double clocks);
 
 /* [batch, image, z, y, x, channel], direct, with linear spatial strides and aligned channels. */
 Operand implicit_activations(Instance *instance, const ImplicitGemm *gemm);

@@ -40,18 +40,18 @@ static double cost(const Problem *problem, const int *values)
         return INFINITY;
 
     /* In clocks, and bytes per clock and multiprocessor. */
-    const double memory_latency = 900, memory_rate = 13, l1_rate = 64, resident_blocks = 3;
+    const double l2_rate = 28, l1_rate = 64, resident_blocks = 3;
     double processors = problem->machine->multiprocessors, passes = ceil(rows / strip.rows);
     double blocks =
         (double)sym_hint(gemm.batches) * passes * ceil((double)sym_hint(gemm.columns) / block_columns(strip));
     double queue = ceil(blocks / processors), loads = ceil(warp_loads / strip.split);
     double bytes = WARPS * loads * 32 * CHUNK_BYTES; /* of one row or column, over a block's warps */
-    double memory = blocks / processors / sqrt(passes) * bytes * strip.columns / memory_rate;
+    double streaming = queue * bytes * strip.columns / l2_rate;
     double instructions = WARPS / 4.0 * strip.rows * strip.columns * (loads * gemm.chunk * 1.5 + 20);
     double on_chip = queue * fmax(bytes * (strip.rows + strip.columns) / l1_rate, instructions);
     double rounds = ceil(loads * strip.columns / LOADS_IN_FLIGHT);
-    double latency = ceil(queue / resident_blocks) * (rounds + 1) * memory_latency;
-    return implicit_staging_cost(&gemm) + (fmax(memory, latency) + 0.5 * on_chip) / 1.7e9;
+    double latency = ceil(queue / resident_blocks) * (rounds + 1) * MEMORY_LATENCY;
+    return implicit_seconds(&gemm, fmax(streaming, latency) + 0.5 * on_chip);
 }
 
 static void instantiate(Instance *instance, const Problem *problem, const int *values)
