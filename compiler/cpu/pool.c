@@ -30,6 +30,7 @@ enum {
 
     /* In nanoseconds. */
     STEAL_AFTER = 1000,         /* sooner, moving the data would cost more than waiting for its owner */
+    YIELD_CROWDED_AFTER = 3000, /* later than stealing, which is cheaper than a switch of threads */
     YIELD_AFTER = 30000,        /* by now, the thread that we wait for may need our core */
     SLEEP_AFTER = 300000,       /* long enough to bridge calls in a loop; waking costs about a tenth of it */
     SLEEP_MID_RUN_AFTER = 5000000,
@@ -100,7 +101,7 @@ static void spin(const Pool *pool, Wait *wait)
     if (!wait->began)
         wait->began = now;
     wait->waited = now - wait->began;
-    if (wait->waited > (pool->crowded ? STEAL_AFTER : YIELD_AFTER))
+    if (wait->waited > (pool->crowded ? YIELD_CROWDED_AFTER : YIELD_AFTER))
         sched_yield();
 }
 

@@ -49,7 +49,8 @@ static const Architecture ARCHITECTURES[] = {
     {"avx512", 16, 32, has_avx512,
      (const char *const[]){AVX2_FLAGS, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl",
                            "-mprefer-vector-width=512", NULL}},
-    {"avx2", 8, 16, has_avx2, (const char *const[]){AVX2_FLAGS, NULL}},
+    /* With generic tuning, GCC copies vectors of 64-bit lanes in 16-byte pieces, and reading them stalls. */
+    {"avx2", 8, 16, has_avx2, (const char *const[]){AVX2_FLAGS, "-mtune=skylake-avx512", NULL}},
     {"portable", 4, 16, always, (const char *const[]){"-ftree-slp-vectorize", NULL}},
 };
 

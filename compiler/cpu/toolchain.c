@@ -29,6 +29,9 @@ static const char *const COMMON_FLAGS[] = {
 static const char *const GCC_FLAGS[] = {
     "-fno-tree-loop-distribute-patterns", /* a call to memset would spill every vector register */
     "-fno-reorder-blocks-and-partition",  /* keeps each function's assembly in one piece */
+#ifdef __x86_64__
+    "-mno-stv", /* or index arithmetic takes vector registers */
+#endif
     "-fmax-errors=3", "-ftrack-macro-expansion=0", NULL};
 
 static const char *const CLANG_FLAGS[] = {"-fno-slp-vectorize", "-ferror-limit=3", NULL};

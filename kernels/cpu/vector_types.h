@@ -128,7 +128,7 @@ INLINE vb8 splat_b8(i64 value)
 DEFINE_WIDE_SPLAT(i64, HalfI64)
 DEFINE_WIDE_SPLAT(f64, HalfF64)
 
-/* After a comparison, compilers turn this into one blend or masked instruction. */
+/* After a comparison, compilers turn this into a blend, or work under a mask register. */
 INLINE vi32 select_i32(vb8 condition, vi32 a, vi32 b)
 {
     return (condition & a) | (~condition & b);
