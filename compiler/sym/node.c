@@ -4,8 +4,6 @@
 #include <assert.h>
 #include <inttypes.h>
 
-static const int64_t LARGEST = ((int64_t)1 << 62) - 1;
-
 SymPool *sym_pool_create(Arena *arena)
 {
     SymPool *pool = NEW(arena, SymPool);
@@ -15,7 +13,7 @@ SymPool *sym_pool_create(Arena *arena)
 
 Sym node_const(Wide value)
 {
-    if (value > LARGEST || value < -LARGEST)
+    if (value >= SYM_LIMIT || value <= -SYM_LIMIT)
         return NULL;
     return (Sym)((uintptr_t)value << 1 | 1); /* NOLINT(performance-no-int-to-ptr): a tagged handle */
 }

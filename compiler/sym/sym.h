@@ -25,6 +25,9 @@ typedef struct {
     int64_t low, high;
 } Interval;
 
+/* Every constant and coefficient is smaller than this in magnitude. */
+#define SYM_LIMIT ((int64_t)1 << 62)
+
 /* A loop axis occupies one of 64 slots, and a set of axes is a mask of slots. */
 enum { AXIS_SLOTS = 64 };
 typedef uint64_t AxisSet;
