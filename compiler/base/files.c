@@ -107,7 +107,8 @@ const char *folder_create_temporary(Arena *arena)
     /* A relative path could begin with a dash, and pass for an option. */
     char *folder = arena_printf(arena, "%s%s/hone-XXXXXX", *parent == '/' ? "" : "./", parent);
     if (!mkdtemp(folder))
-        fail("cannot create a temporary folder in %s: %s; set TMPDIR to use another", parent, strerror(errno));
+        fail("cannot create a temporary folder in %s: %s; set TMPDIR to use another", parent,
+             strerror(errno));
     arena_defer(arena, remove_folder, folder);
     return folder;
 }

@@ -9,6 +9,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -77,6 +79,17 @@ static int create_folders(char *path)
     return mkdir(path, 0700) == 0 || errno == EEXIST ? 0 : errno;
 }
 
+/* Many systems give each user a group of the same name, and let it write to the user's new folders. */
+static bool is_personal_group(gid_t number)
+{
+    char user_text[4096], group_text[4096];
+    struct passwd user, *user_found = NULL;
+    struct group group, *group_found = NULL;
+    getpwuid_r(geteuid(), &user, user_text, sizeof user_text, &user_found);
+    getgrgid_r(number, &group, group_text, sizeof group_text, &group_found);
+    return user_found && group_found && strcmp(user.pw_name, group.gr_name) == 0 && !group.gr_mem[0];
+}
+
 static const char *find_fault(char *folder)
 {
     int cause = create_folders(folder);
@@ -89,7 +102,7 @@ static const char *find_fault(char *folder)
         return "it is not a folder";
     if (status.st_uid != geteuid())
         return "it belongs to another user, who could plant code in it";
-    if (status.st_mode & (S_IWGRP | S_IWOTH))
+    if ((status.st_mode & S_IWOTH) || ((status.st_mode & S_IWGRP) && !is_personal_group(status.st_gid)))
         return "other users could plant code in it (chmod go-w stops that)";
     return access(folder, W_OK | X_OK) == 0 ? NULL : strerror(errno);
 }
@@ -232,8 +245,9 @@ static Listing list_entries(Arena *arena, DIR *folder)
         if (!rest || fstatat(dirfd(folder), found->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
         if (!*rest)
-            LIST_PUSH(arena, listing,
-                      {arena_printf(arena, "%s", found->d_name), occupied_bytes(status.st_size), status.st_mtim});
+            LIST_PUSH(
+                arena, listing,
+                {arena_printf(arena, "%s", found->d_name), occupied_bytes(status.st_size), status.st_mtim});
         else if (time(NULL) - status.st_mtime > ABANDONED_SECONDS)
             unlinkat(dirfd(folder), found->d_name, 0);
     }
@@ -243,7 +257,8 @@ static Listing list_entries(Arena *arena, DIR *folder)
 static int least_recent_first(const void *first, const void *second)
 {
     struct timespec a = ((const Listed *)first)->used, b = ((const Listed *)second)->used;
-    return a.tv_sec != b.tv_sec ? (a.tv_sec > b.tv_sec) - (a.tv_sec < b.tv_sec) : (int)(a.tv_nsec - b.tv_nsec);
+    return a.tv_sec != b.tv_sec ? (a.tv_sec > b.tv_sec) - (a.tv_sec < b.tv_sec)
+                                : (int)(a.tv_nsec - b.tv_nsec);
 }
 
 static void close_folder(void *folder)

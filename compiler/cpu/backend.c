@@ -37,7 +37,8 @@ static void *load(Device *device, Arena *arena, const Unit *unit, int entry)
 {
     const Cpu *cpu = (Cpu *)device;
     if (!cpu->can_run)
-        fail("this processor, %s, cannot run code for %s", device->machine.info.name, cpu->architecture->name);
+        fail("this processor, %s, cannot run code for %s", device->machine.info.name,
+             cpu->architecture->name);
     return library_function(unit->binary, arena, unit->entries.items[entry].name);
 }
 
@@ -134,9 +135,10 @@ static bool prepare(Batch *batch, const Call *calls, hone_error *error)
         int64_t tasks = sym_evaluate(geometry->tasks, calls[i].sizes);
         int threads = geometry->threads > 0 ? MIN(geometry->threads, available) : available;
         threads = (int)MAX(1, MIN(threads, tasks));
-        batch->launches[i] =
-            (PoolLaunch){(TaskFunction *)calls[i].function, calls[i].arguments, tasks, threads, geometry->whole_shares};
-        int64_t scratch = geometry->scratch_bytes && tasks > 0 ? sym_evaluate(geometry->scratch_bytes, calls[i].sizes) : 0;
+        batch->launches[i] = (PoolLaunch){(TaskFunction *)calls[i].function, calls[i].arguments, tasks,
+                                          threads, geometry->whole_shares};
+        int64_t scratch =
+            geometry->scratch_bytes && tasks > 0 ? sym_evaluate(geometry->scratch_bytes, calls[i].sizes) : 0;
         most_scratch = MAX(most_scratch, scratch);
         most_threads = MAX(most_threads, threads);
     }

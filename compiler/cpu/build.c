@@ -7,16 +7,16 @@
  * Compiling threads touch only their own job. The calling thread hands the results to the units. */
 #include "cpu/build.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/map.h"
+#include "codegen/parallel.h"
 #include "cpu/library.h"
 #include "cpu/spills.h"
 
-enum { UNITS_PER_FILE = 32 }; /* past this, sharing saves little and makes libraries slow to fetch */
+/* Past this, sharing saves little and makes libraries slow to fetch. */
+enum { UNITS_PER_FILE = 32 };
 
 /* A distinct source, and what became of it. */
 typedef struct {
@@ -49,9 +49,6 @@ typedef struct Build {
     const char *workspace;
     Job *jobs;
     int job_count;
-    atomic_int next_job;
-    atomic_bool faulted;
-    hone_error fault; /* the first */
 } Build;
 
 /* ---- The cache ---- */
@@ -106,7 +103,8 @@ static void check_compiler(const Job *job, Arena *arena)
 {
     const Toolchain *toolchain = &job->build->builder->toolchain;
     const char *trivial = "#include \"cpu/vector.h\"\nvoid nothing(void) {}\n";
-    const char *failure = toolchain_compile(toolchain, arena, job->build->workspace, job->number, trivial).failure;
+    const char *failure =
+        toolchain_compile(toolchain, arena, job->build->workspace, job->number, trivial).failure;
     if (failure)
         fail("the C compiler %s cannot build kernels: %s", toolchain->program, failure);
 }
@@ -119,7 +117,8 @@ static void compile_pieces(const Job *job, Arena *parent, Piece *const *pieces, 
     Text source = {arena};
     for (int i = 0; i < count; i++)
         text_add(&source, "%s\n", pieces[i]->unit->source);
-    Compiled compiled = toolchain_compile(&builder->toolchain, arena, job->build->workspace, job->number, source.data);
+    Compiled compiled =
+        toolchain_compile(&builder->toolchain, arena, job->build->workspace, job->number, source.data);
     if (!compiled.failure) {
         const char *key = text_digest(arena, compiled.image.data, compiled.image.size);
         cache_put(builder->cache, arena, key, &compiled.image, 1);
@@ -139,21 +138,10 @@ static void compile_pieces(const Job *job, Arena *parent, Piece *const *pieces, 
     arena_destroy(arena);
 }
 
-static void run_job(Arena *arena, void *data)
+static void run_job(Arena *arena, void *data, int position)
 {
-    const Job *job = data;
+    const Job *job = &((const Build *)data)->jobs[position];
     compile_pieces(job, arena, job->pieces.items, job->pieces.count);
-}
-
-static void *take_jobs(void *data)
-{
-    Build *build = data;
-    for (int i; !atomic_load(&build->faulted) && (i = atomic_fetch_add(&build->next_job, 1)) < build->job_count;) {
-        hone_error error;
-        if (!arena_scope(run_job, &build->jobs[i], &error) && !atomic_exchange(&build->faulted, true))
-            build->fault = error;
-    }
-    return NULL;
 }
 
 /* ---- All jobs ---- */
@@ -191,7 +179,8 @@ static void plan_jobs(Build *build, Pieces missing)
     int batchable = 0;
     LIST_EACH (piece, missing)
         batchable += (*piece)->unit->batchable;
-    int shared = MAX((batchable + UNITS_PER_FILE - 1) / UNITS_PER_FILE, MIN(batchable, build->builder->cores));
+    int shared =
+        MAX((batchable + UNITS_PER_FILE - 1) / UNITS_PER_FILE, MIN(batchable, build->builder->cores));
     build->job_count = shared + missing.count - batchable;
     build->jobs = NEW_ARRAY(build->arena, Job, build->job_count);
     for (int i = 0; i < build->job_count; i++)
@@ -209,15 +198,7 @@ static void compile_missing(Build *build, Pieces missing)
 {
     plan_jobs(build, missing);
     build->workspace = toolchain_create_workspace(build->arena);
-    int wanted = MIN(build->builder->cores, build->job_count) - 1, started = 0;
-    pthread_t *threads = NEW_ARRAY(build->arena, pthread_t, wanted);
-    while (started < wanted && pthread_create(&threads[started], NULL, take_jobs, build) == 0)
-        started++;
-    take_jobs(build);
-    while (started > 0)
-        pthread_join(threads[--started], NULL);
-    if (atomic_load(&build->faulted))
-        fail("%s", build->fault.message);
+    parallel_run(build->arena, build->builder->cores, build->job_count, run_job, build);
     cache_trim(build->builder->cache, build->arena);
 }
 

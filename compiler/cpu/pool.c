@@ -27,12 +27,14 @@
 enum {
     LINE_BYTES = 128, /* processors fetch cache lines in pairs */
     SLICES = 32,      /* in a share, at most */
+};
 
-    /* In nanoseconds. */
-    STEAL_AFTER = 1000,         /* sooner, moving the data would cost more than waiting for its owner */
-    YIELD_CROWDED_AFTER = 3000, /* later than stealing, which is cheaper than a switch of threads */
+/* How long a thread waits, in nanoseconds, before each step. */
+enum {
+    STEAL_AFTER = 1000,         /* sooner, moving the data costs more than waiting for its owner */
+    YIELD_CROWDED_AFTER = 3000, /* stealing comes first: it is cheaper than a switch of threads */
     YIELD_AFTER = 30000,        /* by now, the thread that we wait for may need our core */
-    SLEEP_AFTER = 300000,       /* long enough to bridge calls in a loop; waking costs about a tenth of it */
+    SLEEP_AFTER = 300000,       /* long enough to bridge calls in a loop */
     SLEEP_MID_RUN_AFTER = 5000000,
 };
 
@@ -157,7 +159,8 @@ static Range claim(Pool *pool, const Round *round, int owner, bool stealing)
         if (left == 0)
             break;
         int from = stealing ? back - taken : front;
-        if (atomic_compare_exchange_weak(share, &seen, state + ((uint64_t)taken << (stealing ? BACK_SHIFT : 0))))
+        if (atomic_compare_exchange_weak(share, &seen,
+                                         state + ((uint64_t)taken << (stealing ? BACK_SHIFT : 0))))
             return (Range){first + cut(tasks, slices, from), first + cut(tasks, slices, from + taken)};
     }
     return (Range){0};
@@ -200,7 +203,8 @@ static void take_part(Pool *pool, const Round *round, int thread)
 /* Returns false if the round was changing meanwhile. */
 static bool read_round(Pool *pool, uint64_t number, Round *round)
 {
-    *round = (Round){number, atomic_load(&pool->tasks), atomic_load(&pool->threads), atomic_load(&pool->slices)};
+    *round =
+        (Round){number, atomic_load(&pool->tasks), atomic_load(&pool->threads), atomic_load(&pool->slices)};
     return number % 2 == 0 && atomic_load(&pool->number) == number;
 }
 
@@ -219,7 +223,8 @@ static void *work(void *data)
                 take_part(pool, &round, thread);
                 wait = (Wait){0};
             }
-        } else if (wait.waited < SLEEP_AFTER || (wait.waited < SLEEP_MID_RUN_AFTER && atomic_load(&pool->running))) {
+        } else if (wait.waited < SLEEP_AFTER ||
+                   (wait.waited < SLEEP_MID_RUN_AFTER && atomic_load(&pool->running))) {
             spin(pool, &wait);
         } else {
             sleep_unless_changed(pool, thread, last);
@@ -342,7 +347,8 @@ typedef struct {
     void *data;
 } Visit;
 
-static void visit_threads(const void *arguments, int64_t first, int64_t end, __attribute__((unused)) void *scratch)
+static void visit_threads(const void *arguments, int64_t first, int64_t end,
+                          __attribute__((unused)) void *scratch)
 {
     const Visit *visit = arguments;
     for (int64_t thread = first; thread < end; thread++)

@@ -81,7 +81,8 @@ static const char *processor_name(Arena *arena)
 {
     const char *line = strstr(read_report(arena, "/proc/", "cpuinfo"), "model name");
     char name[128];
-    return line && sscanf(line, "model name : %127[^\n]", name) == 1 ? arena_printf(arena, "%s", name) : "CPU";
+    return line && sscanf(line, "model name : %127[^\n]", name) == 1 ? arena_printf(arena, "%s", name)
+                                                                     : "CPU";
 }
 
 /* The C library asks the processor, but on AMD's it adds up L3 caches that no one core can use. */
@@ -97,7 +98,10 @@ static int64_t cache_bytes(Arena *arena, const char *index, int question, int64_
 Machine processor_describe(Arena *arena, const Architecture *architecture, bool native)
 {
     return (Machine){
-        .info = {.device = HONE_CPU, .name = processor_name(arena), .architecture = architecture->name, .driver = ""},
+        .info = {.device = HONE_CPU,
+                 .name = processor_name(arena),
+                 .architecture = architecture->name,
+                 .driver = ""},
         .lanes = architecture->lanes,
         .registers = architecture->registers,
         .bf16_dot = native && architecture->lanes == 16 && HAS("avx512bf16"),

@@ -100,7 +100,8 @@ static void read_instruction(Reader *reader, const char *mnemonic, const char *o
     if (label)
         add_edge(arena, reader->block, labelled_block(reader->assembly, label, strcspn(label, " \t")));
     else if (always_jumps || starts_with(mnemonic, "call") || strcmp(mnemonic, "bl") == 0)
-        LIST_PUSH(arena, reader->function->callees, arena_printf(arena, "%.*s", (int)strcspn(operands, " \t@"), operands));
+        LIST_PUSH(arena, reader->function->callees,
+                  arena_printf(arena, "%.*s", (int)strcspn(operands, " \t@"), operands));
     bool leaves = always_jumps || starts_with(mnemonic, "ret");
     if (label || leaves)
         begin_block(reader, NEW(arena, Block), !leaves);

@@ -24,6 +24,7 @@ static const char *const COMMON_FLAGS[] = {
     "-fno-stack-protector", "-fno-asynchronous-unwind-tables",
     /* The spill counter reads the comments, and follows only direct jumps. */
     "-fverbose-asm", "-fno-jump-tables",
+    /* A misspelt word is an error. Wide vectors never cross a call, so their ABI does not matter. */
     "-Werror=implicit-function-declaration", "-Wno-psabi", NULL};
 
 static const char *const GCC_FLAGS[] = {
@@ -32,7 +33,9 @@ static const char *const GCC_FLAGS[] = {
 #ifdef __x86_64__
     "-mno-stv", /* or index arithmetic takes vector registers */
 #endif
-    "-fmax-errors=3", "-ftrack-macro-expansion=0", NULL};
+    "-fmax-errors=3",
+    "-ftrack-macro-expansion=0",
+    NULL};
 
 static const char *const CLANG_FLAGS[] = {"-fno-slp-vectorize", "-ferror-limit=3", NULL};
 
@@ -125,15 +128,18 @@ static const char *find_program(Arena *arena, struct stat *status)
     }
     if (name != chosen && is_program(HONE_BUILD_CC, status))
         return HONE_BUILD_CC;
-    fail("cannot find the C compiler '%s', which CPU kernels need: install gcc or clang, or set HONE_CC to one",
+    fail("cannot find the C compiler '%s', which CPU kernels need: install gcc or clang, or set HONE_CC to "
+         "one",
          name);
 }
 
 /* All that --version prints. The cache remembers it until the program's file changes. */
-static const char *read_banner(Arena *arena, const Cache *cache, const char *program, const struct stat *status)
+static const char *read_banner(Arena *arena, const Cache *cache, const char *program,
+                               const struct stat *status)
 {
-    const char *key = arena_printf(arena, "banner %s %ju %jd %jd.%ld", program, (uintmax_t)status->st_ino,
-                                   (intmax_t)status->st_size, (intmax_t)status->st_mtime, status->st_mtim.tv_nsec);
+    const char *key =
+        arena_printf(arena, "banner %s %ju %jd %jd.%ld", program, (uintmax_t)status->st_ino,
+                     (intmax_t)status->st_size, (intmax_t)status->st_mtime, status->st_mtim.tv_nsec);
     const char *banner = cache_get(cache, arena, key).data;
     if (banner)
         return banner;
@@ -184,7 +190,8 @@ Compiled toolchain_compile(const Toolchain *toolchain, Arena *arena, const char 
     write_text(arena, code, source);
 
     Words compile = {0}, link = {0};
-    add_words(arena, &compile, (const char *const[]){toolchain->program, "-S", code, "-o", assembly, "-I", workspace, NULL});
+    add_words(arena, &compile,
+              (const char *const[]){toolchain->program, "-S", code, "-o", assembly, "-I", workspace, NULL});
     LIST_EACH (flag, toolchain->flags)
         LIST_PUSH(arena, compile, *flag);
     add_words(arena, &link, (const char *const[]){toolchain->program, assembly, "-o", image, NULL});

@@ -9,7 +9,7 @@ typedef LIST(const char *) Words;
 
 typedef struct {
     const char *program;
-    const char *version;  /* its first line, for people */
+    const char *version; /* its first line, for people */
     Words flags;
     const char *identity; /* a digest of all that shapes a binary, but its source */
 } Toolchain;

@@ -46,7 +46,8 @@ ARENA_TEST(cache, creates_a_private_folder)
     setenv("XDG_CACHE_HOME", arena_printf(arena, "%s/not/yet", root), 1);
     cache_open(arena);
     struct stat status;
-    cr_assert(stat(arena_printf(arena, "%s/not/yet/hone", root), &status) == 0 && (status.st_mode & 0777) == 0700);
+    cr_assert(stat(arena_printf(arena, "%s/not/yet/hone", root), &status) == 0 &&
+              (status.st_mode & 0777) == 0700);
 }
 
 ARENA_TEST(cache, refuses_bad_settings)
@@ -90,7 +91,8 @@ static void make_ancient(const char *path)
 
 ARENA_TEST(cache, evicts_the_least_recently_used_and_nothing_foreign)
 {
-    const char *folder = use_empty_cache(arena), *foreign = arena_printf(arena, "%s/notes.kernel.txt", folder);
+    const char *folder = use_empty_cache(arena),
+               *foreign = arena_printf(arena, "%s/notes.kernel.txt", folder);
     file_publish(arena, foreign, &(Bytes){"mine", 4}, 1);
     make_ancient(foreign);
     setenv("HONE_CACHE_BYTES", "32768", 1); /* eight small entries */

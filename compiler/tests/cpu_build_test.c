@@ -43,7 +43,8 @@ static const char *write_file(Arena *arena, const char *folder, const char *name
 static const char *count_compiler_runs(Arena *arena)
 {
     const char *folder = use_empty_cache(arena);
-    setenv("HONE_CC", write_file(arena, folder, "a compiler", "#!/bin/sh\necho >>\"$0.log\"\nexec cc \"$@\"\n"), 1);
+    setenv("HONE_CC",
+           write_file(arena, folder, "a compiler", "#!/bin/sh\necho >>\"$0.log\"\nexec cc \"$@\"\n"), 1);
     return arena_printf(arena, "%s/a compiler.log", folder);
 }
 
@@ -83,7 +84,8 @@ ARENA_TEST(cpu_build, fails_only_the_faulty_units)
     cpu_units_build(device, arena, units, COUNT_OF(units));
     cr_assert(!units[1]->binary && strstr(units[1]->failure, "no_such_word"));
     cr_assert(!units[3]->binary && strstr(units[3]->failure, "misnamed"));
-    cr_assert(ask(cpu_unit_load(device, arena, units[0])) == 1 && ask(cpu_unit_load(device, arena, units[2])) == 3);
+    cr_assert(ask(cpu_unit_load(device, arena, units[0])) == 1 &&
+              ask(cpu_unit_load(device, arena, units[2])) == 3);
 }
 
 ARENA_TEST(cpu_build, rebuilds_whichever_entry_is_damaged)
@@ -142,7 +144,8 @@ ARENA_TEST(cpu_build, blames_a_missing_or_broken_compiler_only_when_building)
     setenv("HONE_CC", "no-such-compiler", 1);
     cr_assert_str_eq(cpu_open(arena, NULL, 1)->machine.info.compiler, "none");
     expect_failure(build_one, &(int){1}, "cannot find the C compiler 'no-such-compiler'");
-    setenv("HONE_CC", write_file(arena, folder, "cc", "#!/bin/sh\necho no assembler\n[ \"$1\" = --version ]\n"), 1);
+    setenv("HONE_CC",
+           write_file(arena, folder, "cc", "#!/bin/sh\necho no assembler\n[ \"$1\" = --version ]\n"), 1);
     expect_failure(build_one, &(int){1}, "cannot build kernels: no assembler");
 }
 
@@ -150,14 +153,15 @@ ARENA_TEST(cpu_build, blames_a_missing_or_broken_compiler_only_when_building)
 
 static int spills_with_accumulators(Arena *arena, const char *architecture, int accumulators)
 {
-    Unit *unit = cpu_unit(arena, "canary",
-                          arena_printf(arena,
-                                       "enum { N = %d }; const f32 *in = args[0]; vf32 sums[N];"
-                                       "UNROLLED (j, N) sums[j] = splat_f32(0);"
-                                       "for (idx i = first; i < end; i++)"
-                                       "    UNROLLED (j, N) sums[j] += load_f32(in + (i * N + j) * LANES, LANES);"
-                                       "UNROLLED (j, N) store_f32((f32 *)args[1] + j * LANES, sums[j], LANES);",
-                                       accumulators));
+    Unit *unit =
+        cpu_unit(arena, "canary",
+                 arena_printf(arena,
+                              "enum { N = %d }; const f32 *in = args[0]; vf32 sums[N];"
+                              "UNROLLED (j, N) sums[j] = splat_f32(0);"
+                              "for (idx i = first; i < end; i++)"
+                              "    UNROLLED (j, N) sums[j] += load_f32(in + (i * N + j) * LANES, LANES);"
+                              "UNROLLED (j, N) store_f32((f32 *)args[1] + j * LANES, sums[j], LANES);",
+                              accumulators));
     cpu_units_build(cpu_open(arena, architecture, 1), arena, &unit, 1);
     cr_assert(!unit->failure, "%s", unit->failure);
     return unit->entries.items[0].spills;
@@ -221,7 +225,8 @@ ARENA_TEST(cpu_processor, describes_the_machine)
     cr_assert(*machine->info.name && machine->info.threads == processor_count_cores(arena));
     cr_assert(machine->l1_bytes >= 16 << 10 && machine->l2_bytes > machine->l1_bytes);
     machine = &cpu_open(arena, "avx512", 3)->machine;
-    cr_assert(machine->lanes == 16 && machine->registers == 32 && !machine->bf16_dot && machine->info.threads == 3);
+    cr_assert(machine->lanes == 16 && machine->registers == 32 && !machine->bf16_dot &&
+              machine->info.threads == 3);
     expect_failure(open_architecture, "sm_90a", "not a CPU architecture");
 }
 

@@ -11,7 +11,8 @@
 #include "support/protect.h"
 
 /* A batch of launches that all call `function(data, ...)`. */
-static Batch *prepare(Device *device, Arena *arena, TaskFunction *function, void *data, Geometry geometry, int count)
+static Batch *prepare(Device *device, Arena *arena, TaskFunction *function, void *data, Geometry geometry,
+                      int count)
 {
     const Geometry *kept = COPY_ARRAY(arena, &geometry, 1);
     Call *calls = NEW_ARRAY(arena, Call, count);
@@ -122,7 +123,8 @@ ARENA_TEST(cpu_pool, works_in_the_child_of_a_fork)
 /* ---- Sharing ---- */
 
 /* Whoever takes task 0 is stuck until all other work is done, which takes a thief. */
-static void stall_on_first_task(const void *arguments, int64_t first, int64_t end, __attribute__((unused)) void *scratch)
+static void stall_on_first_task(const void *arguments, int64_t first, int64_t end,
+                                __attribute__((unused)) void *scratch)
 {
     _Atomic int64_t *left = (_Atomic int64_t *)arguments;
     *left -= end - first;
@@ -141,8 +143,8 @@ typedef struct {
     atomic_int arrived, rounding_upward;
 } Meeting;
 
-static void meet(const void *arguments, __attribute__((unused)) int64_t first, __attribute__((unused)) int64_t end,
-                 __attribute__((unused)) void *scratch)
+static void meet(const void *arguments, __attribute__((unused)) int64_t first,
+                 __attribute__((unused)) int64_t end, __attribute__((unused)) void *scratch)
 {
     Meeting *meeting = (Meeting *)arguments;
     volatile float tiny = 0x1p-30F;

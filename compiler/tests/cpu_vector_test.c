@@ -51,12 +51,14 @@ static const char *class_word(DType dtype)
 
 /* ---- Operands ---- */
 
-static const double SPECIAL_REALS[] = {
-    0.0, -0.0, 1, -1, 0.5, -0.5, 1.5, 2.5, -2.5, 2, INFINITY, -INFINITY, NAN, FLT_MAX, -FLT_MAX, FLT_MIN,
-    0x1p-149, -0x1p-140, 88.7, 88.8, -87.5, -103.9, -104.1, 0x1p23, 0x1p23 - 0.5, 65504, 65520, 0x1p-25,
-    0x1.002p0, 0x1.01p0, M_PI, 1e30};
-static const int64_t SPECIAL_INTEGERS[] = {0, 1, -1, 2, -2, 3, 7, -7, 31, 32, 33, 63, 64, 127, 128, 255, 256,
-    -128, 32767, 32768, INT32_MAX, INT32_MIN, INT64_MAX, INT64_MIN};
+static const double SPECIAL_REALS[] = {0.0,       -0.0,     1,        -1,           0.5,       -0.5,  1.5,
+                                       2.5,       -2.5,     2,        INFINITY,     -INFINITY, NAN,   FLT_MAX,
+                                       -FLT_MAX,  FLT_MIN,  0x1p-149, -0x1p-140,    88.7,      88.8,  -87.5,
+                                       -103.9,    -104.1,   0x1p23,   0x1p23 - 0.5, 65504,     65520, 0x1p-25,
+                                       0x1.002p0, 0x1.01p0, M_PI,     1e30};
+static const int64_t SPECIAL_INTEGERS[] = {
+    0,  1,   -1,  2,   -2,  3,    7,     -7,    31,        32,        33,        63,
+    64, 127, 128, 255, 256, -128, 32767, 32768, INT32_MAX, INT32_MIN, INT64_MAX, INT64_MIN};
 
 static uint64_t next_random(uint64_t *state)
 {
@@ -151,7 +153,8 @@ static bool is_acceptable(const Bench *bench, const Check *check, const Scalar *
                                        SCALAR_SIN, SCALAR_COS,   SCALAR_TANH, SCALAR_ERF};
     for (int i = 0; i < COUNT_OF(OUR_OWN); i++)
         allowed = check->op == OUR_OWN[i] ? 2 : allowed;
-    return isfinite(exact) && fabs(found.real - exact) <= allowed * step && !signbit(found.real) == !signbit(exact);
+    return isfinite(exact) && fabs(found.real - exact) <= allowed * step &&
+           !signbit(found.real) == !signbit(exact);
 }
 
 static void judge_op(Bench *bench, const Check *check, TaskFunction *kernel)
@@ -160,7 +163,8 @@ static void judge_op(Bench *bench, const Check *check, TaskFunction *kernel)
     int arity = scalar_info(check->op)->arity;
     void *arguments[1 + MAX_ARITY] = {arena_allocate(arena, COUNT, sizeof(Scalar))};
     for (int k = 0; k < arity; k++)
-        arguments[1 + k] = stored(arena, operand_type(check, k), bench->operands[operand_type(check, k)][k], COUNT);
+        arguments[1 + k] =
+            stored(arena, operand_type(check, k), bench->operands[operand_type(check, k)][k], COUNT);
     kernel(arguments, 0, COUNT, NULL);
     for (int i = 0; i < COUNT; i++) {
         Scalar operands[MAX_ARITY] = {0}, found = element(check->to, arguments[0], i);
@@ -179,7 +183,8 @@ static void judge_op(Bench *bench, const Check *check, TaskFunction *kernel)
 static void add_op(Bench *bench, Check check, const char *word)
 {
     Text body = {bench->arena};
-    text_add(&body, "for (idx i = first; i < end; i += LANES) store_%s((%s *)args[0] + i, %s(", type_word(check.to), type_word(check.to), word);
+    text_add(&body, "for (idx i = first; i < end; i += LANES) store_%s((%s *)args[0] + i, %s(",
+             type_word(check.to), type_word(check.to), word);
     for (int k = 0; k < scalar_info(check.op)->arity; k++) {
         const char *type = type_word(operand_type(&check, k));
         text_add(&body, "%sload_%s((%s *)args[%d] + i, LANES)", k ? ", " : "", type, type, 1 + k);
@@ -202,12 +207,14 @@ static void add_class_ops(Bench *bench, DType class)
                    arena_printf(arena, "%s_%s", info->name, name));
     }
     if (kind == TAKES_FLOAT) {
-        add_op(bench, (Check){.op = SCALAR_MAX, class, class, true}, arena_printf(arena, "at_least_%s", name));
+        add_op(bench, (Check){.op = SCALAR_MAX, class, class, true},
+               arena_printf(arena, "at_least_%s", name));
         add_op(bench, (Check){.op = SCALAR_MIN, class, class, true}, arena_printf(arena, "at_most_%s", name));
     }
     for (DType to = 0; to < (DType)DTYPE_COUNT; to++) {
         if (to != class && dtype_arithmetic(to) == to)
-            add_op(bench, (Check){.op = SCALAR_CAST, class, to}, arena_printf(arena, "cast_%s_to_%s", name, type_word(to)));
+            add_op(bench, (Check){.op = SCALAR_CAST, class, to},
+                   arena_printf(arena, "cast_%s_to_%s", name, type_word(to)));
     }
 }
 
@@ -217,14 +224,16 @@ static void add_class_ops(Bench *bench, DType class)
 static void judge_narrowing(Bench *bench, const Check *check, TaskFunction *kernel)
 {
     const Scalar *values = bench->operands[check->from][0];
-    void *arguments[] = {stored(bench->arena, check->from, values, COUNT), NEW_ARRAY(bench->arena, Scalar, COUNT),
-                         NEW_ARRAY(bench->arena, Scalar, COUNT), NEW_ARRAY(bench->arena, Scalar, COUNT)};
+    void *arguments[] = {stored(bench->arena, check->from, values, COUNT),
+                         NEW_ARRAY(bench->arena, Scalar, COUNT), NEW_ARRAY(bench->arena, Scalar, COUNT),
+                         NEW_ARRAY(bench->arena, Scalar, COUNT)};
     kernel(arguments, 0, COUNT, NULL);
     for (int i = 0; i < COUNT; i++) {
         Scalar expected = scalar_cast(values[i], check->from, check->to);
         for (int way = 1; way <= 3; way++)
             if (!is_same(check->to, element(way == 3 ? check->from : check->to, arguments[way], i), expected))
-                cr_assert_fail("way %d narrows %a to %s wrongly", way, as_number(check->from, values[i]), check->label);
+                cr_assert_fail("way %d narrows %a to %s wrongly", way, as_number(check->from, values[i]),
+                               check->label);
     }
 }
 
@@ -235,7 +244,8 @@ static void judge_widening(Bench *bench, const Check *check, TaskFunction *kerne
     uint16_t *patterns = NEW_ARRAY(bench->arena, uint16_t, PATTERNS);
     for (int i = 0; i < PATTERNS; i++)
         patterns[i] = (uint16_t)i;
-    void *arguments[] = {patterns, NEW_ARRAY(bench->arena, float, PATTERNS), NEW_ARRAY(bench->arena, float, PATTERNS)};
+    void *arguments[] = {patterns, NEW_ARRAY(bench->arena, float, PATTERNS),
+                         NEW_ARRAY(bench->arena, float, PATTERNS)};
     kernel(arguments, 0, PATTERNS, NULL);
     for (int i = 0; i < PATTERNS; i++)
         for (int way = 1; way <= 2; way++)
@@ -266,11 +276,12 @@ static void add_conversions(Bench *bench, DType narrow)
                        "    store_@((@ *)args[1] + i, v, LANES);"
                        "    for (int k = 0; k < LANES; k++) write_@((@ *)args[2] + i + k, v[k]);"
                        "    store_$(($ *)args[3] + i, narrow_@(v), LANES); }"));
-    add_check(bench, (Check){judge_widening, type_word(narrow), .from = narrow, class},
-              for_type(bench->arena, narrow,
-                       "for (idx i = first; i < end; i += LANES)"
-                       "    store_$(($ *)args[1] + i, load_@((@ *)args[0] + i, LANES), LANES);"
-                       "for (idx i = first; i < end; i++) write_$(($ *)args[2] + i, read_@((@ *)args[0] + i));"));
+    add_check(
+        bench, (Check){judge_widening, type_word(narrow), .from = narrow, class},
+        for_type(bench->arena, narrow,
+                 "for (idx i = first; i < end; i += LANES)"
+                 "    store_$(($ *)args[1] + i, load_@((@ *)args[0] + i, LANES), LANES);"
+                 "for (idx i = first; i < end; i++) write_$(($ *)args[2] + i, read_@((@ *)args[0] + i));"));
 }
 
 /* ---- Partial accesses ---- */
@@ -289,7 +300,8 @@ static Scalar lane_mark(DType dtype, int64_t lane)
 }
 
 /* Marks lanes [first, end) at `vector`, and expects the kernel to load just those. */
-static void expect_load(const Bench *bench, DType dtype, TaskFunction *kernel, char *vector, int64_t first, int64_t end)
+static void expect_load(const Bench *bench, DType dtype, TaskFunction *kernel, char *vector, int64_t first,
+                        int64_t end)
 {
     for (int64_t lane = MAX(first, 0); lane < MIN(end, bench->lanes); lane++)
         dtype_store(dtype, vector + lane * dtype_bytes(dtype), 1, 1, (Scalar[]){lane_mark(dtype, lane)});
@@ -298,7 +310,8 @@ static void expect_load(const Bench *bench, DType dtype, TaskFunction *kernel, c
     kernel((void *[]){vector, loaded, chosen}, first, end, NULL);
     for (int lane = 0; lane < bench->lanes; lane++) {
         bool inside = first <= lane && lane < end;
-        if (chosen[lane] != inside || !is_same(dtype, element(dtype, loaded, lane), lane_mark(dtype, inside ? lane : -1)))
+        if (chosen[lane] != inside ||
+            !is_same(dtype, element(dtype, loaded, lane), lane_mark(dtype, inside ? lane : -1)))
             cr_assert_fail("lane %d of %s [%ld, %ld) is wrong", lane, type_word(dtype), first, end);
     }
 }
@@ -327,12 +340,15 @@ static void judge_copy(Bench *bench, const Check *check, TaskFunction *kernel)
     for (int count = 0; count <= bench->lanes; count++) {
         size_t start = size - count * bytes;
         for (int lane = 0; lane < count; lane++)
-            dtype_store(check->from, from + start + lane * bytes, 1, 1, (Scalar[]){lane_mark(check->from, lane)});
+            dtype_store(check->from, from + start + lane * bytes, 1, 1,
+                        (Scalar[]){lane_mark(check->from, lane)});
         memset(to, 0x55, size);
         kernel((void *[]){from + start, to + start, to}, 0, count, NULL);
-        cr_assert(memcmp(to + start, from + start, count * bytes) == 0 && to[start - 1] == 0x55, "%s", check->label);
+        cr_assert(memcmp(to + start, from + start, count * bytes) == 0 && to[start - 1] == 0x55, "%s",
+                  check->label);
         for (int lane = 0; lane < bench->lanes; lane++)
-            cr_assert(is_same(check->from, element(check->from, to, lane), lane_mark(check->from, lane < count ? lane : -1)),
+            cr_assert(is_same(check->from, element(check->from, to, lane),
+                              lane_mark(check->from, lane < count ? lane : -1)),
                       "lane %d of %d in %s", lane, count, check->label);
     }
     munmap(from - size, 3 * size);
@@ -341,13 +357,21 @@ static void judge_copy(Bench *bench, const Check *check, TaskFunction *kernel)
 
 static void add_accesses(Bench *bench, DType dtype)
 {
+    /* A compiler that knows the mask might blend from memory, which reads every lane. */
+    add_check(
+        bench, (Check){judge_copy, type_word(dtype), .from = dtype},
+        for_type(bench->arena, dtype,
+                 "UNROLLED (count, LANES + 1) if (count == end) {"
+                 "    v$ v = load_@(args[0], count); store_@(args[1], v, count); stream_@(args[2], v); }"));
     add_check(bench, (Check){judge_load_between, type_word(dtype), .from = dtype},
               for_type(bench->arena, dtype,
                        "store_@(args[1], load_between_@(args[0], first, end), LANES);"
                        "store_b8(args[2], lanes_between(first, end), LANES);"));
-    add_check(bench, (Check){judge_copy, type_word(dtype), .from = dtype},
-              for_type(bench->arena, dtype,
-                       "v$ v = load_@(args[0], end); store_@(args[1], v, end); stream_@(args[2], v); stream_fence();"));
+    add_check(
+        bench, (Check){judge_copy, type_word(dtype), .from = dtype},
+        for_type(
+            bench->arena, dtype,
+            "v$ v = load_@(args[0], end); store_@(args[1], v, end); stream_@(args[2], v); stream_fence();"));
 }
 
 /* ---- Moving lanes ---- */
@@ -361,7 +385,8 @@ static void judge_lanes(Bench *bench, const Check *check, TaskFunction *kernel)
     kernel((void *[]){stored(bench->arena, dtype, values, 16), results}, 0, 0, NULL);
     for (int lane = 0; lane < bench->lanes; lane++) {
         for (int step = 0; 1 << step < bench->lanes; step++)
-            cr_assert(is_same(dtype, element(dtype, results, step * 16 + lane), values[lane ^ 1 << step]), "swap_%s", check->label);
+            cr_assert(is_same(dtype, element(dtype, results, step * 16 + lane), values[lane ^ 1 << step]),
+                      "swap_%s", check->label);
         cr_assert(is_same(dtype, element(dtype, results, 64 + lane), values[1]), "splat_%s", check->label);
         cr_assert(is_same(dtype, element(dtype, results, 80 + lane), values[2]), "read_%s", check->label);
     }
@@ -369,21 +394,32 @@ static void judge_lanes(Bench *bench, const Check *check, TaskFunction *kernel)
 
 static void add_lane_moves(Bench *bench, DType class)
 {
-    add_check(bench, (Check){judge_lanes, type_word(class), .from = class},
-              for_type(bench->arena, class,
-                       "@ *in = args[0], *out = args[1]; v@ v = load_@(in, LANES);"
-                       "UNROLLED (step, 4) if (1 << step < LANES) store_@(out + step * 16, swap_@(v, 1 << step), LANES);"
-                       "store_@(out + 64, splat_@(v[1]), LANES);"
-                       "for (int k = 0; k < LANES; k++) write_@(out + 80 + k, read_@(in + 2));"));
+    add_check(
+        bench, (Check){judge_lanes, type_word(class), .from = class},
+        for_type(
+            bench->arena, class,
+            "@ *in = args[0], *out = args[1]; v@ v = load_@(in, LANES);"
+            "UNROLLED (step, 4) if (1 << step < LANES) store_@(out + step * 16, swap_@(v, 1 << step), LANES);"
+            "store_@(out + 64, splat_@(v[1]), LANES);"
+            "for (int k = 0; k < LANES; k++) write_@(out + 80 + k, read_@(in + 2));"));
 }
 
 /* ---- Indices ---- */
 
-static void judge_indices(__attribute__((unused)) Bench *bench, __attribute__((unused)) const Check *check, TaskFunction *kernel)
+static void judge_indices(__attribute__((unused)) Bench *bench, __attribute__((unused)) const Check *check,
+                          TaskFunction *kernel)
 {
-    static const int64_t CASES[][4] = { /* a, b, floor_div, floor_mod */
-        {7, 2, 3, 1}, {-7, 2, -4, 1}, {7, -2, -4, -1}, {-7, -2, 3, -1}, {-6, 3, -2, 0}, {0, 5, 0, 0},
-        {5, 0, 0, 0}, {5, -1, -5, 0}, {INT64_MIN, -1, INT64_MIN, 0}, {INT64_MAX, 2, INT64_MAX / 2, 1}};
+    static const int64_t CASES[][4] = {/* a, b, floor_div, floor_mod */
+                                       {7, 2, 3, 1},
+                                       {-7, 2, -4, 1},
+                                       {7, -2, -4, -1},
+                                       {-7, -2, 3, -1},
+                                       {-6, 3, -2, 0},
+                                       {0, 5, 0, 0},
+                                       {5, 0, 0, 0},
+                                       {5, -1, -5, 0},
+                                       {INT64_MIN, -1, INT64_MIN, 0},
+                                       {INT64_MAX, 2, INT64_MAX / 2, 1}};
     for (int i = 0; i < COUNT_OF(CASES); i++) {
         int64_t a = CASES[i][0], b = CASES[i][1], found[6];
         kernel((void *[]){found}, a, b, NULL);
@@ -417,7 +453,8 @@ static void check_architecture(Arena *arena, const char *architecture)
     add_check(&bench, (Check){judge_indices}, INDEX_WORDS);
     cpu_units_build(bench.device, arena, bench.units.items, bench.units.count);
     for (int i = 0; i < bench.units.count; i++)
-        bench.checks.items[i].judge(&bench, &bench.checks.items[i], cpu_unit_load(bench.device, arena, bench.units.items[i]));
+        bench.checks.items[i].judge(&bench, &bench.checks.items[i],
+                                    cpu_unit_load(bench.device, arena, bench.units.items[i]));
 }
 
 ARENA_TEST(cpu_vector, avx512)

@@ -46,14 +46,14 @@ INLINE vf64 select_f64(vb8 condition, vf64 a, vf64 b)
 }
 
 #define COMPARE_WHOLE(C, relation) a relation b
-#define COMPARE_HALVES(C, relation)                                              \
+#define COMPARE_HALVES(C, relation)                                            \
     cast_i64_to_i32(JOIN(i64, (HalfI64)(HALF(C, a, 0) relation HALF(C, b, 0)), \
                          (HalfI64)(HALF(C, a, 1) relation HALF(C, b, 1))))
-#define DEFINE_COMPARISONS(C, COMPARE)                 \
-    DEFINE_BINARY(vb8, eq_##C, v##C, COMPARE(C, ==))   \
-    DEFINE_BINARY(vb8, ne_##C, v##C, COMPARE(C, !=))   \
-    DEFINE_BINARY(vb8, lt_##C, v##C, COMPARE(C, <))    \
-    DEFINE_BINARY(vb8, le_##C, v##C, COMPARE(C, <=))   \
+#define DEFINE_COMPARISONS(C, COMPARE)               \
+    DEFINE_BINARY(vb8, eq_##C, v##C, COMPARE(C, ==)) \
+    DEFINE_BINARY(vb8, ne_##C, v##C, COMPARE(C, !=)) \
+    DEFINE_BINARY(vb8, lt_##C, v##C, COMPARE(C, <))  \
+    DEFINE_BINARY(vb8, le_##C, v##C, COMPARE(C, <=)) \
     DEFINE_UNARY(vb8, cast_##C##_to_b8, v##C, ne_##C(a, splat_##C(0)))
 DEFINE_COMPARISONS(i32, COMPARE_WHOLE)
 DEFINE_COMPARISONS(f32, COMPARE_WHOLE)
@@ -62,10 +62,10 @@ DEFINE_COMPARISONS(f64, COMPARE_HALVES)
 
 /* ---- Bools and integers ---- */
 
-#define DEFINE_BITWISE(C)                      \
-    DEFINE_UNARY(v##C, not_##C, v##C, ~a)      \
-    DEFINE_BINARY(v##C, and_##C, v##C, a & b)  \
-    DEFINE_BINARY(v##C, or_##C, v##C, a | b)   \
+#define DEFINE_BITWISE(C)                         \
+    DEFINE_UNARY(v##C, not_##C, v##C, ~a)         \
+    DEFINE_BINARY(v##C, and_##C, v##C, (a) & (b)) \
+    DEFINE_BINARY(v##C, or_##C, v##C, a | b)      \
     DEFINE_BINARY(v##C, xor_##C, v##C, a ^ b)
 DEFINE_BITWISE(b8)
 DEFINE_BITWISE(i32)
@@ -75,7 +75,7 @@ DEFINE_BITWISE(i64)
 #define max_b8 or_b8
 #define ne_b8 xor_b8
 DEFINE_BINARY(vb8, eq_b8, vb8, ~(a ^ b))
-DEFINE_BINARY(vb8, lt_b8, vb8, ~a & b)
+DEFINE_BINARY(vb8, lt_b8, vb8, b & ~a)
 DEFINE_BINARY(vb8, le_b8, vb8, ~a | b)
 
 static inline u64 integer_power(i64 base, i64 exponent)
@@ -89,27 +89,27 @@ static inline u64 integer_power(i64 base, i64 exponent)
 }
 
 /* Divisors of 0 and -1, which could trap, are replaced by 1. For both, the quotient is the product. */
-#define DEFINE_INTEGER_OPS(C, U, bits)                                                              \
-    DEFINE_UNARY(v##C, neg_##C, v##C, (v##C)(-(U)a))                                                \
-    DEFINE_UNARY(v##C, abs_##C, v##C, (v##C)((U)(a ^ a >> (bits - 1)) - (U)(a >> (bits - 1))))      \
-    DEFINE_BINARY(v##C, add_##C, v##C, (v##C)((U)a + (U)b))                                         \
-    DEFINE_BINARY(v##C, sub_##C, v##C, (v##C)((U)a - (U)b))                                         \
-    DEFINE_BINARY(v##C, mul_##C, v##C, (v##C)((U)a * (U)b))                                         \
-    DEFINE_BINARY(v##C, min_##C, v##C, select_##C(lt_##C(a, b), a, b))                              \
-    DEFINE_BINARY(v##C, max_##C, v##C, select_##C(lt_##C(a, b), b, a))                              \
-    DEFINE_UNARY(vb8, could_trap_##C, v##C, eq_##C(a, a >> (bits - 1)))                             \
-    DEFINE_UNARY(v##C, divisor_##C, v##C, select_##C(could_trap_##C(a), splat_##C(1), a))           \
+#define DEFINE_INTEGER_OPS(C, U, bits)                                                                   \
+    DEFINE_UNARY(v##C, neg_##C, v##C, (v##C)(-(U)a))                                                     \
+    DEFINE_UNARY(v##C, abs_##C, v##C, (v##C)((U)(a ^ a >> (bits - 1)) - (U)(a >> (bits - 1))))           \
+    DEFINE_BINARY(v##C, add_##C, v##C, (v##C)((U)a + (U)b))                                              \
+    DEFINE_BINARY(v##C, sub_##C, v##C, (v##C)((U)a - (U)b))                                              \
+    DEFINE_BINARY(v##C, mul_##C, v##C, (v##C)((U)a * (U)b))                                              \
+    DEFINE_BINARY(v##C, min_##C, v##C, select_##C(lt_##C(a, b), a, b))                                   \
+    DEFINE_BINARY(v##C, max_##C, v##C, select_##C(lt_##C(a, b), b, a))                                   \
+    DEFINE_UNARY(vb8, could_trap_##C, v##C, eq_##C(a, a >> (bits - 1)))                                  \
+    DEFINE_UNARY(v##C, divisor_##C, v##C, select_##C(could_trap_##C(a), splat_##C(1), a))                \
     DEFINE_BINARY(v##C, div_##C, v##C, select_##C(could_trap_##C(b), mul_##C(a, b), a / divisor_##C(b))) \
-    DEFINE_BINARY(v##C, rem_##C, v##C, a % divisor_##C(b))                                          \
-    DEFINE_UNARY(vb8, shifts_out_##C, v##C, cast_##C##_to_b8(a & -bits))                            \
-    DEFINE_BINARY(v##C, shl_##C, v##C,                                                              \
-                  select_##C(shifts_out_##C(b), splat_##C(0), (v##C)((U)a << (U)(b & (bits - 1))))) \
-    DEFINE_BINARY(v##C, shr_##C, v##C, a >> select_##C(shifts_out_##C(b), splat_##C(bits - 1), b))  \
-    INLINE v##C pow_##C(v##C a, v##C b)                                                             \
-    {                                                                                               \
-        for (int lane = 0; lane < LANES; lane++)                                                    \
-            a[lane] = (C)integer_power(a[lane], b[lane]);                                           \
-        return a;                                                                                   \
+    DEFINE_BINARY(v##C, rem_##C, v##C, a % divisor_##C(b))                                               \
+    DEFINE_UNARY(vb8, shifts_out_##C, v##C, cast_##C##_to_b8(a & -bits))                                 \
+    DEFINE_BINARY(v##C, shl_##C, v##C,                                                                   \
+                  select_##C(shifts_out_##C(b), splat_##C(0), (v##C)((U)a << (U)(b & (bits - 1)))))      \
+    DEFINE_BINARY(v##C, shr_##C, v##C, a >> select_##C(shifts_out_##C(b), splat_##C(bits - 1), b))       \
+    INLINE v##C pow_##C(v##C a, v##C b)                                                                  \
+    {                                                                                                    \
+        for (int lane = 0; lane < LANES; lane++)                                                         \
+            a[lane] = (C)integer_power(a[lane], b[lane]);                                                \
+        return a;                                                                                        \
     }
 DEFINE_INTEGER_OPS(i32, vu32, 32)
 DEFINE_INTEGER_OPS(i64, vu64, 64)
@@ -126,15 +126,15 @@ INLINE vf64 fma_f64(vf64 a, vf64 b, vf64 c)
                 fma_half(HALF(f64, a, 1), HALF(f64, b, 1), HALF(f64, c, 1)));
 }
 
-#define DEFINE_FLOAT_OPS(C, U, sign)                                                        \
-    DEFINE_UNARY(v##C, neg_##C, v##C, -a)                                                   \
-    DEFINE_UNARY(v##C, abs_##C, v##C, (v##C)((U)a & ~(sign)))                               \
-    DEFINE_BINARY(v##C, copysign_##C, v##C, (v##C)(((U)a & ~(sign)) | ((U)b & (sign))))     \
-    DEFINE_BINARY(v##C, add_##C, v##C, a + b)                                               \
-    DEFINE_BINARY(v##C, sub_##C, v##C, a - b)                                               \
-    DEFINE_BINARY(v##C, mul_##C, v##C, a * b)                                               \
-    DEFINE_BINARY(v##C, div_##C, v##C, a / b)                                               \
-    DEFINE_BINARY(v##C, min_##C, v##C, select_##C(ne_##C(b, b), b, at_most_##C(a, b)))      \
+#define DEFINE_FLOAT_OPS(C, U, sign)                                                    \
+    DEFINE_UNARY(v##C, neg_##C, v##C, -a)                                               \
+    DEFINE_UNARY(v##C, abs_##C, v##C, (v##C)((U)a & ~(sign)))                           \
+    DEFINE_BINARY(v##C, copysign_##C, v##C, (v##C)(((U)a & ~(sign)) | ((U)b & (sign)))) \
+    DEFINE_BINARY(v##C, add_##C, v##C, a + b)                                           \
+    DEFINE_BINARY(v##C, sub_##C, v##C, a - b)                                           \
+    DEFINE_BINARY(v##C, mul_##C, v##C, (a) * (b))                                       \
+    DEFINE_BINARY(v##C, div_##C, v##C, a / b)                                           \
+    DEFINE_BINARY(v##C, min_##C, v##C, select_##C(ne_##C(b, b), b, at_most_##C(a, b)))  \
     DEFINE_BINARY(v##C, max_##C, v##C, select_##C(ne_##C(b, b), b, at_least_##C(a, b)))
 DEFINE_FLOAT_OPS(f32, vu32, 1U << 31)
 DEFINE_FLOAT_OPS(f64, vu64, 1ULL << 63)

@@ -54,9 +54,9 @@ DEFINE_UNARY(Bits8, pack_b8, vb8, pack_8(a & 1))
 #define STREAM(to, bits) stream_bytes(to, &(bits), sizeof(bits))
 #define stream_fence() __builtin_ia32_sfence()
 
-#define STREAM_PIECE(bytes, at)                                               \
-    do {                                                                      \
-        typedef i64 Piece __attribute__((vector_size(bytes), may_alias));     \
+#define STREAM_PIECE(bytes, at)                                                                \
+    do {                                                                                       \
+        typedef i64 Piece __attribute__((vector_size(bytes), may_alias));                      \
         __asm__("vmovntdq %1, %0" : "=m"(((Piece *)to)[at]) : "v"(((const Piece *)from)[at])); \
     } while (0)
 
@@ -76,33 +76,33 @@ INLINE void stream_bytes(void *to, const void *from, int bytes)
 #endif
 
 /* A plain access has the element's own type, so the compiler knows that it leaves Args alone. */
-#define DEFINE_STORAGE(T, C, width, unpack, pack)                                     \
-    typedef T Unaligned_##T VECTOR_OF(T) ALIGNED(1);                                  \
-    INLINE v##C load_lanes_##T(const T *from, LaneSet lanes)                          \
-    {                                                                                 \
-        if (is_plain(lanes, MASKED_LOAD_IS_FAST(width)))                              \
-            return unpack((Bits##width) * (const Unaligned_##T *)from);               \
-        return unpack(load_some_##width(from, lanes));                                \
-    }                                                                                 \
-    INLINE v##C load_##T(const T *from, int count)                                    \
-    {                                                                                 \
-        return load_lanes_##T(from, first_lanes(count));                              \
-    }                                                                                 \
-    INLINE v##C load_between_##T(const T *from, idx first, idx end)                   \
-    {                                                                                 \
+#define DEFINE_STORAGE(T, C, width, unpack, pack)                                                    \
+    typedef T Unaligned_##T VECTOR_OF(T) ALIGNED(1);                                                 \
+    INLINE v##C load_lanes_##T(const T *from, LaneSet lanes)                                         \
+    {                                                                                                \
+        if (is_plain(lanes, MASKED_LOAD_IS_FAST(width)))                                             \
+            return unpack((Bits##width)(*(const Unaligned_##T *)from));                              \
+        return unpack(load_some_##width(from, lanes));                                               \
+    }                                                                                                \
+    INLINE v##C load_##T(const T *from, int count)                                                   \
+    {                                                                                                \
+        return load_lanes_##T(from, first_lanes(count));                                             \
+    }                                                                                                \
+    INLINE v##C load_between_##T(const T *from, idx first, idx end)                                  \
+    {                                                                                                \
         return load_lanes_##T(from, first_lanes(clamp_lane(end)) & ~first_lanes(clamp_lane(first))); \
-    }                                                                                 \
-    INLINE void store_##T(T *to, v##C v, int count)                                   \
-    {                                                                                 \
-        if (is_plain(first_lanes(count), MASKED_STORE_IS_FAST))                       \
-            *(Unaligned_##T *)to = (Unaligned_##T)pack(v);                            \
-        else                                                                          \
-            store_some_##width(to, pack(v), first_lanes(count));                      \
-    }                                                                                 \
-    INLINE void stream_##T(T *to, v##C v)                                             \
-    {                                                                                 \
-        Bits##width bits = pack(v);                                                   \
-        STREAM(to, bits);                                                             \
+    }                                                                                                \
+    INLINE void store_##T(T *to, v##C v, int count)                                                  \
+    {                                                                                                \
+        if (is_plain(first_lanes(count), MASKED_STORE_IS_FAST))                                      \
+            *(Unaligned_##T *)to = (Unaligned_##T)pack(v);                                           \
+        else                                                                                         \
+            store_some_##width(to, pack(v), first_lanes(count));                                     \
+    }                                                                                                \
+    INLINE void stream_##T(T *to, v##C v)                                                            \
+    {                                                                                                \
+        Bits##width bits = pack(v);                                                                  \
+        STREAM(to, bits);                                                                            \
     }
 DEFINE_STORAGE(b8, b8, 8, unpack_b8, pack_b8)
 DEFINE_STORAGE(u8, i32, 8, unpack_u8, pack_8)
@@ -114,6 +114,11 @@ DEFINE_STORAGE(f16, f32, 16, unpack_f16, pack_f16)
 DEFINE_STORAGE(bf16, f32, 16, unpack_bf16, pack_bf16)
 DEFINE_STORAGE(f32, f32, 32, (vf32), (Bits32))
 DEFINE_STORAGE(f64, f64, 64, (vf64), (Bits64))
+
+typedef union {
+    u32 bits;
+    f32 value;
+} FloatBits;
 
 #define DEFINE_ELEMENT(T, Lane, read, written) \
     INLINE Lane read_##T(const T *from)        \
@@ -131,6 +136,6 @@ DEFINE_ELEMENT(i16, i32, *from, value)
 DEFINE_ELEMENT(i32, i32, *from, value)
 DEFINE_ELEMENT(i64, i64, *from, value)
 DEFINE_ELEMENT(f16, f32, unpack_f16((Bits16){(short)*from})[0], pack_f16(splat_f32(value))[0])
-DEFINE_ELEMENT(bf16, f32, ((union { u32 bits; f32 value; }){(u32)*from << 16}.value), round_upper_half(splat_f32(value))[0] >> 16)
+DEFINE_ELEMENT(bf16, f32, (FloatBits){(u32)*from << 16}.value, round_upper_half(splat_f32(value))[0] >> 16)
 DEFINE_ELEMENT(f32, f32, *from, value)
 DEFINE_ELEMENT(f64, f64, *from, value)

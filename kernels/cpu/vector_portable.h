@@ -23,7 +23,7 @@ INLINE Bits16 pack_16(vi32 v)
 
 INLINE vf32 unpack_f16(Bits16 v)
 {
-    vu32 bits = (vu32)__builtin_convertvector(v, vi32), shifted = (bits & 0x7fff) << 13;
+    vu32 bits = (vu32) __builtin_convertvector(v, vi32), shifted = (bits & 0x7fff) << 13;
     vf32 finite = (vf32)shifted * 0x1p112f; /* also right for subnormals */
     vf32 magnitude = select_f32((bits & 0x7c00) == 0x7c00, (vf32)(shifted | 0x7f800000), finite);
     return (vf32)((vu32)magnitude | (bits & 0x80000000));

@@ -106,10 +106,10 @@ INLINE vi32 lane_numbers(void)
 }
 
 /* Subtracting 0, unlike adding it, keeps the sign of a zero, so it compiles to nothing. */
-#define DEFINE_SPLAT(C)             \
-    INLINE v##C splat_##C(C value)  \
-    {                               \
-        return value - (v##C){0};   \
+#define DEFINE_SPLAT(C)            \
+    INLINE v##C splat_##C(C value) \
+    {                              \
+        return value - (v##C){0};  \
     }
 DEFINE_SPLAT(i32)
 DEFINE_SPLAT(f32)
@@ -119,11 +119,11 @@ INLINE vb8 splat_b8(i64 value)
     return splat_i32(value ? -1 : 0);
 }
 
-#define DEFINE_WIDE_SPLAT(C, Half)                          \
-    INLINE v##C splat_##C(C value)                          \
-    {                                                       \
-        Half half = value - (Half){0};                      \
-        return (Wide){.half_##C = {half, half}}.whole_##C;  \
+#define DEFINE_WIDE_SPLAT(C, Half)                         \
+    INLINE v##C splat_##C(C value)                         \
+    {                                                      \
+        Half half = value - (Half){0};                     \
+        return (Wide){.half_##C = {half, half}}.whole_##C; \
     }
 DEFINE_WIDE_SPLAT(i64, HalfI64)
 DEFINE_WIDE_SPLAT(f64, HalfF64)
@@ -140,22 +140,22 @@ INLINE vf32 select_f32(vb8 condition, vf32 a, vf32 b)
 }
 
 /* load_some and store_some for elements that the architecture has no masked access to. */
-#define DEFINE_ACCESS_BY_LANE(width)                                                  \
-    INLINE Bits##width load_some_##width(const void *from, LaneSet lanes)             \
-    {                                                                                 \
-        Bits##width v = {0};                                                          \
-        for (; lanes; lanes &= lanes - 1) {                                           \
-            idx at = __builtin_ctz(lanes) * (width / 8);                              \
-            __builtin_memcpy((char *)&v + at, (const char *)from + at, width / 8);    \
-        }                                                                             \
-        return v;                                                                     \
-    }                                                                                 \
-    INLINE void store_some_##width(void *to, Bits##width v, LaneSet lanes)            \
-    {                                                                                 \
-        for (; lanes; lanes &= lanes - 1) {                                           \
-            idx at = __builtin_ctz(lanes) * (width / 8);                              \
-            __builtin_memcpy((char *)to + at, (const char *)&v + at, width / 8);      \
-        }                                                                             \
+#define DEFINE_ACCESS_BY_LANE(width)                                               \
+    INLINE Bits##width load_some_##width(const void *from, LaneSet lanes)          \
+    {                                                                              \
+        Bits##width v = {0};                                                       \
+        for (; lanes; lanes &= lanes - 1) {                                        \
+            idx at = __builtin_ctz(lanes) * (width / 8);                           \
+            __builtin_memcpy((char *)&v + at, (const char *)from + at, width / 8); \
+        }                                                                          \
+        return v;                                                                  \
+    }                                                                              \
+    INLINE void store_some_##width(void *to, Bits##width v, LaneSet lanes)         \
+    {                                                                              \
+        for (; lanes; lanes &= lanes - 1) {                                        \
+            idx at = __builtin_ctz(lanes) * (width / 8);                           \
+            __builtin_memcpy((char *)to + at, (const char *)&v + at, width / 8);   \
+        }                                                                          \
     }
 
 /* scale_f32 without a scaling instruction. It takes two steps, since 2^n itself may be out of range.
