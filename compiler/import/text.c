@@ -143,7 +143,8 @@ static void run_step(void (*step)(void *reader), Reader *reader, const char *lab
         fail("%s: %s", label, error.message);
     Text uses = {reader->arena};
     for (int i = reader->uses.count - 1; i >= 0; i--)
-        text_add(&uses, "; in %s, used on line %d", reader->uses.items[i]->text, reader->uses.items[i]->line);
+        text_add(&uses, " (in %s, used on line %d)", reader->uses.items[i]->text,
+                 reader->uses.items[i]->line);
     fail("%s:%d:%d: %s%s", label, reader->blamed.line, reader->blamed.column, error.message,
          text_string(&uses));
 }

@@ -94,18 +94,6 @@ static Sym common_atoms(Sym monomial, Sym d)
     return common;
 }
 
-typedef struct {
-    Sym x, d;
-    Split result;
-} Cancellation;
-
-static bool cancels_extent(Sym extent, void *data)
-{
-    Cancellation *attempt = data;
-    attempt->result = sym_is_const(extent) ? NO_RULE : cancel(attempt->x, attempt->d, extent);
-    return applies(attempt->result);
-}
-
 /* Looks for `cancel`'s factor among the terms, then among the extents, which may be sums. */
 static Split cancel_any_factor(Sym x, Sym d)
 {
@@ -116,10 +104,20 @@ static Split cancel_any_factor(Sym x, Sym d)
         if (applies(result))
             return result;
     }
-    Cancellation attempt = {x, d, NO_RULE};
-    if (!sym_is_const(d))
-        find_extent(x, cancels_extent, &attempt);
-    return attempt.result;
+    Syms extents = facts_extents(x);
+    LIST_EACH (extent, extents) {
+        Split result = cancel(x, d, *extent);
+        if (applies(result))
+            return result;
+    }
+    return NO_RULE;
+}
+
+/* Saving a division is not worth 64-bit indices. */
+static bool is_cheaper(Sym dividend, Sym x)
+{
+    return dividend && !sym_is_const(dividend) && dividend->divisions < x->divisions &&
+           (dividend->magnitude <= INT32_MAX || x->magnitude > INT32_MAX);
 }
 
 /* (y + z / a) / d is (a * y + z) / (a * d). In an index, a quotient of sizes is left as a size. */
@@ -133,8 +131,7 @@ static Split merge_quotients(Sym x, Sym d)
             continue;
         Sym dividend = poly_add(poly_mul(poly_sub(x, inner), inner->b), inner->a);
         Sym divisor = poly_mul(inner->b, d);
-        if (dividend && divisor && !sym_is_const(dividend) && dividend->divisions < x->divisions &&
-            prove_positive(divisor, dividend))
+        if (is_cheaper(dividend, x) && prove_positive(divisor, dividend))
             return (Split){divide(dividend, divisor).quotient, node_binary(SYM_MOD, x, d)};
     }
     return NO_RULE;

@@ -101,6 +101,22 @@ static Interval binary_bounds(SymKind kind, Interval a, Interval b)
 
 /* ---- Deriving a node's facts ---- */
 
+static void add_extent(struct SymNode *node, Sym extent)
+{
+    enum { MOST_EXTENTS = 16 }; /* forgetting the others only weakens proofs */
+    int count = node->extents.count;
+    for (int i = 0; i < count; i++)
+        if (node->extents.items[i] == extent)
+            return;
+    if (count == MOST_EXTENTS)
+        return;
+    Sym *items = NEW_ARRAY(node->pool->arena, Sym, count + 1);
+    for (int i = 0; i < count; i++)
+        items[i] = node->extents.items[i];
+    items[count] = extent;
+    node->extents = (Syms){items, count + 1};
+}
+
 static void absorb(struct SymNode *node, Sym part)
 {
     node->magnitude = MAX(node->magnitude, sym_magnitude(part));
@@ -108,6 +124,10 @@ static void absorb(struct SymNode *node, Sym part)
     if (sym_is_const(part))
         return;
     node->axes |= part->axes;
+    if (!node->extents.count)
+        node->extents = part->extents;
+    LIST_EACH (extent, part->extents)
+        add_extent(node, *extent);
     node->depth = MAX(node->depth, part->depth + 1);
     node->divisions += part->divisions;
     node->axis_divisions += part->axis_divisions;
@@ -191,6 +211,11 @@ int64_t sym_divisor(Sym x)
 AxisSet sym_axes(Sym x)
 {
     return sym_is_const(x) ? 0 : x->axes;
+}
+
+Syms facts_extents(Sym x)
+{
+    return sym_is_const(x) ? (Syms){0} : x->extents;
 }
 
 int sym_division_count(Sym x)

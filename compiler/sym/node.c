@@ -54,7 +54,10 @@ static Sym leaf_create(struct SymNode leaf)
     bool bounded = leaf.bounds.low != INT64_MIN;
     leaf.magnitude = bounded ? MAX(-leaf.bounds.low, leaf.bounds.high) : INT64_MAX;
     leaf.divisor = leaf.weight = leaf.depth = leaf.degree = 1;
-    return COPY_ARRAY(leaf.pool->arena, &leaf, 1);
+    struct SymNode *node = COPY_ARRAY(leaf.pool->arena, &leaf, 1);
+    if (node->kind == SYM_AXIS && !sym_is_const(node->a))
+        node->extents = (Syms){&node->a, 1};
+    return node;
 }
 
 static Sym leaf_intern(struct SymNode leaf)

@@ -1,9 +1,9 @@
 /* The representation of expressions, private to this folder.
  *
  * An expression is a constant, an atom, a product of atoms or a sum. The layers, each using only
- * those before it, are node.c, polynomial.c, prove.c, divide.c and arithmetic.c. Below the last, a
- * result that would pass a limit is NULL, and NULL operands give NULL: a proof that grows too large
- * is then merely unproved, while sym.h's arithmetic fails. */
+ * those before it, are node.c with facts.c, polynomial.c, prove.c, divide.c and arithmetic.c. Below the last,
+ * a result that would pass a limit is NULL, and NULL operands give NULL: a proof that grows too large is then
+ * merely unproved, while sym.h's arithmetic fails. */
 #ifndef HONE_SYM_NODE_H
 #define HONE_SYM_NODE_H
 
@@ -50,6 +50,7 @@ struct SymNode {
     Interval bounds;
     int64_t magnitude, divisor;
     AxisSet axes;
+    Syms extents; /* the distinct extents of its axes that are not constant */
     int weight, depth, degree, divisions, axis_divisions;
 };
 
@@ -81,6 +82,7 @@ Sym monomial_rest(Sym monomial);
 
 /* Fills in the derived members of a node that is not a leaf. */
 void facts_derive(struct SymNode *node);
+Syms facts_extents(Sym x);
 int64_t integer_gcd(int64_t a, int64_t b);
 Wide integer_floor_div(Wide a, Wide b);
 Wide integer_floor_mod(Wide a, Wide b);
@@ -102,9 +104,6 @@ Split poly_split(Sym x, Sym d);
 
 bool prove_not_negative(Sym x, Sym context);
 bool prove_positive(Sym x, Sym context);
-
-/* The first extent of an axis in `x` that `accept` takes, or NULL. */
-Sym find_extent(Sym x, bool (*accept)(Sym extent, void *data), void *data);
 
 /* ---- divide.c ---- */
 

@@ -28,7 +28,7 @@ static const char *function_name(Sym atom, const SymStyle *style)
         return style->source ? "max_idx" : "max";
     if (!style->source)
         return NULL;
-    bool natural = sym_bounds(atom->a).low >= 0 && sym_bounds(atom->b).low >= 0;
+    bool natural = sym_bounds(atom->a).low >= 0 && sym_bounds(atom->b).low > 0;
     if (atom->kind == SYM_DIV)
         return natural ? "quotient" : "floor_div";
     return natural ? "modulo" : "floor_mod";

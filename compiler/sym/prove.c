@@ -20,36 +20,26 @@ typedef struct {
 
 static bool holds(Proof *proof, Sym x);
 
-Sym find_extent(Sym x, bool (*accept)(Sym extent, void *data), void *data)
+static bool is_multiple(Sym extent, Sym x)
 {
-    if (!sym_axes(x) || x->kind == SYM_OPAQUE)
-        return NULL;
-    if (x->kind == SYM_AXIS)
-        return accept(x->a, data) ? x->a : NULL;
-    Sym found = NULL;
-    for (int i = 0; !found && i < x->term_count; i++)
-        found = find_extent(x->terms[i].monomial, accept, data);
-    if (x->kind == SYM_SUM)
-        return found;
-    found = find_extent(x->a, accept, data);
-    return found ? found : find_extent(x->b, accept, data);
+    return sym_exact_div(extent, x);
 }
 
-static bool is_multiple(Sym extent, void *of)
+static bool is_at_most_one_above(Sym extent, Sym x)
 {
-    return !sym_is_const(extent) && sym_exact_div(extent, of);
-}
-
-static bool is_barely_above(Sym extent, void *x)
-{
-    Sym gap = sym_is_const(extent) ? NULL : poly_sub(extent, x);
+    Sym gap = poly_sub(extent, x);
     return sym_is_const(gap) && sym_value(gap) <= 1;
 }
 
-static bool some_extent(const Proof *proof, bool (*relation)(Sym extent, void *x), Sym x)
+static bool some_extent(const Proof *proof, bool (*relation)(Sym extent, Sym x), Sym x)
 {
-    return !sym_axes(x) && (find_extent(proof->sources[0], relation, (void *)x) ||
-                            find_extent(proof->sources[1], relation, (void *)x));
+    for (int i = 0; i < COUNT_OF(proof->sources) && !sym_axes(x); i++) {
+        Syms extents = facts_extents(proof->sources[i]);
+        LIST_EACH (extent, extents)
+            if (relation(*extent, x))
+                return true;
+    }
+    return false;
 }
 
 /* A factor of a positive extent is not zero. */
@@ -169,7 +159,7 @@ static bool holds(Proof *proof, Sym x)
         return true;
     if (bounds.high < 0 || has_exact_bounds(x) || --proof->steps < 0)
         return false;
-    if (some_extent(proof, is_barely_above, x))
+    if (some_extent(proof, is_at_most_one_above, x))
         return true;
     Sym atom = most_urgent_atom(x);
     Split split = poly_split(x, atom);

@@ -131,8 +131,8 @@ Sym sym_rewrite(Sym x, Sym (*replace)(Sym leaf, void *data), void *data);
 Sym sym_substitute(Sym x, const Sym by_slot[AXIS_SLOTS]);
 
 typedef struct {
-    /* C source calls floor_div, floor_mod, min_idx and max_idx, or quotient and modulo where neither
-     * operand can be negative. Otherwise the text has //, %, min and max, as in Python. */
+    /* C source calls floor_div, floor_mod, min_idx and max_idx, or quotient and modulo where the
+     * divisor is positive and the dividend not negative. Otherwise the text is Python. */
     bool source;
     void (*leaf)(Text *text, Sym leaf, void *data); /* NULL: a size's name, or i<slot> */
     void *data;

@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     Arena *arena;
     unsigned seed;
+    SymPool *pool;
     LIST(Sample) samples; /* the leaves come first */
     int point;            /* where leaf_value reads */
 } Trial;
@@ -80,7 +81,7 @@ static Sample some_divisor(Trial *trial)
 static void add_leaves(Trial *trial)
 {
     static const Interval RANGES[SIZES] = {{0, INT64_MAX}, {2, INT64_MAX}, {0, 6}};
-    SymPool *pool = sym_pool_create(trial->arena);
+    SymPool *pool = trial->pool = sym_pool_create(trial->arena);
     for (int i = 0; i < SIZES; i++) {
         Sample size = {sym_size(pool, LEAF_NAMES[i], RANGES[i], 4)};
         for (int p = 0; p < POINTS; p++)
@@ -196,6 +197,40 @@ ARENA_TEST(sym_random, agrees_with_integers)
             if (is_modest(&trial, &sample))
                 LIST_PUSH(trial.arena, trial.samples, sample);
         }
+        arena_destroy(trial.arena);
+    }
+}
+
+enum { FACTORS = 6, VIEW_RANK = 4 };
+
+/* Deals the factors out among the axes of a shape. */
+static void deal_sizes(Trial *trial, const Sym factors[FACTORS], Sym sizes[VIEW_RANK])
+{
+    for (int i = 0; i < VIEW_RANK; i++)
+        sizes[i] = sym_const(1);
+    for (int i = 0; i < FACTORS; i++) {
+        Sym *size = &sizes[draw(trial, VIEW_RANK)];
+        *size = sym_mul(*size, factors[i]);
+    }
+}
+
+ARENA_TEST(sym_random, reshaping_leaves_a_dense_address_as_it_was)
+{
+    for (unsigned seed = 1; seed <= ROUNDS; seed++) {
+        Trial trial = {arena_create(arena), seed};
+        add_leaves(&trial);
+        SymPool *pool = trial.pool;
+        Sym factors[FACTORS], sizes[VIEW_RANK], coordinates[VIEW_RANK];
+        for (int i = 0; i < FACTORS; i++)
+            factors[i] = seed % 2 && i < SIZES ? trial.samples.items[i].sym : sym_const(2 + draw(&trial, 6));
+        deal_sizes(&trial, factors, sizes);
+        for (int i = 0; i < VIEW_RANK; i++)
+            coordinates[i] = sym_axis(pool, i, sizes[i]);
+        Sym address = sym_flatten(coordinates, sizes, VIEW_RANK);
+        deal_sizes(&trial, factors, sizes);
+        sym_unflatten(address, sizes, VIEW_RANK, coordinates);
+        Sym again = sym_flatten(coordinates, sizes, VIEW_RANK);
+        cr_expect(again == address, "%s  became  %s", sym_string(arena, address), sym_string(arena, again));
         arena_destroy(trial.arena);
     }
 }

@@ -65,6 +65,7 @@ ARENA_TEST(sym, simplifies)
         {"99", "i0 // 3 // 5", "i0 // 15"},
         {"n * m * s", "i0 // n // m", "i0 // (n * m)"},
         {"", "((n + 1) // 2 + 1) // 2", "(n + 3) // 4"},
+        {"2 ** 24", "(4096 * (i0 % 4096) + i0 // 4096) // 5", "(i0 // 4096 + 4096 * (i0 % 4096)) // 5"},
         {"99", "i0 % 12 % 4", "i0 % 4"},
         {"n", "i0 % (m * s) % m", "i0 % m"},
         {"99", "i0 % 12 // 4", "(i0 // 4) % 3"},
@@ -164,9 +165,11 @@ ARENA_TEST(sym, prints_c)
 {
     Names names = names_create(arena, "99");
     Text text = {arena};
-    sym_print(&text, parse(&names, "5000000000 * i0 + i0 // m - (i0 - m) % s + min(n, 3)"),
+    sym_print(&text, parse(&names, "5000000000 * i0 + i0 // m + m // n - (i0 - m) % s + min(n, 3)"),
               &(SymStyle){true});
-    cr_expect_str_eq(text.data, "5000000000LL * i0 + quotient(i0, m) - floor_mod(i0 - m, s) + min_idx(n, 3)");
+    cr_expect_str_eq(
+        text.data,
+        "5000000000LL * i0 + quotient(i0, m) + floor_div(m, n) - floor_mod(i0 - m, s) + min_idx(n, 3)");
 }
 
 ARENA_TEST(sym, evaluation_saturates)
@@ -202,15 +205,17 @@ static void pass_the_largest_number(Arena *arena, __attribute__((unused)) void *
 }
 
 /* Each transposition doubles the printed size. */
-static void transpose_without_end(Arena *arena, __attribute__((unused)) void *unused)
+static void transpose_without_end(Arena *arena, void *rows_text)
 {
-    Sym index = names_create(arena, "35 * 11").axes[0];
+    Names names = names_create(arena, arena_printf(arena, "11 * %s", (const char *)rows_text));
+    Sym index = names.axes[0], rows = parse(&names, rows_text);
     for (int i = 0; i < 100; i++)
-        index = sym_add(sym_scale(sym_mod(index, sym_const(35)), 11), sym_div(index, sym_const(35)));
+        index = sym_add(sym_scale(sym_mod(index, rows), 11), sym_div(index, rows));
 }
 
 Test(sym, refuses_what_is_too_large)
 {
     expect_failure(pass_the_largest_number, NULL, "too large");
-    expect_failure(transpose_without_end, NULL, "too large");
+    expect_failure(transpose_without_end, "35", "too large");
+    expect_failure(transpose_without_end, "n * m", "too large");
 }
