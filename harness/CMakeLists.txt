@@ -1,6 +1,6 @@
 # libhone_tune, its worker, and the programs. They see the compiler only through hone.h.
 include(GNUInstallDirs)
-pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.66)
+pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.68)
 pkg_check_modules(HDF5 REQUIRED IMPORTED_TARGET hdf5)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 
@@ -9,13 +9,14 @@ if(NOT EXISTS ${PROJECT_SOURCE_DIR}/compiler/api)
   set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
-add_library(hone_common STATIC common/common.c common/inputs.c common/tensors.c)
+add_library(hone_common STATIC common/common.c common/inputs.c common/tensors.c measure/accuracy.c)
 target_include_directories(hone_common PUBLIC include .)
 target_link_libraries(hone_common PUBLIC hone PkgConfig::GLIB PkgConfig::JANSSON m)
 
 # Tests reach the internals through the static library; users get only hone_tune.h's functions.
 file(GLOB sources CONFIGURE_DEPENDS store/*.c search/*.c report/*.c)
-add_library(hone_tune_internal STATIC ${sources} common/locate.c)
+add_library(hone_tune_internal STATIC ${sources} common/locate.c measure/process.c measure/trial.c
+                                      measure/worker_lab.c)
 target_link_libraries(hone_tune_internal PUBLIC hone_common PkgConfig::HDF5 PkgConfig::SQLITE ${CMAKE_DL_LIBS})
 file(RELATIVE_PATH installed_suites ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_DATADIR}/hone/suites)
 target_compile_definitions(hone_tune_internal PRIVATE HONE_INSTALLED_SUITES="${installed_suites}")
@@ -31,8 +32,25 @@ set_target_properties(hone_tune PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 
 file(RELATIVE_PATH checkout ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${PROJECT_SOURCE_DIR})
 file(CONFIGURE OUTPUT ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/hone/checkout CONTENT "@checkout@\n" @ONLY)
 
+# Only the worker runs kernels for a search, so only it loads PAPI and CUPTI.
+file(GLOB sources CONFIGURE_DEPENDS worker/*.c measure/counters*.c measure/cupti*.c measure/papi*.c measure/peak*.c)
+list(FILTER sources EXCLUDE REGEX "/worker/main\\.c$")
+add_library(hone_measure STATIC ${sources})
+target_link_libraries(hone_measure PUBLIC hone_common)
+add_executable(hone-worker worker/main.c)
+target_link_libraries(hone-worker PRIVATE hone_measure)
+set_target_properties(hone-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/hone)
+
 add_library(hone_cli STATIC cli/arguments.c cli/setup.c)
 target_link_libraries(hone_cli PUBLIC hone_tune hone_common)
 add_executable(hone_program cli/hone.c cli/run.c cli/show.c)
 set_target_properties(hone_program PROPERTIES OUTPUT_NAME hone)
 target_link_libraries(hone_program PRIVATE hone_cli)
+add_executable(bench cli/bench.c cli/cases.c cli/inspect.c cli/measure.c)
+target_link_libraries(bench PRIVATE hone_cli)
+add_dependencies(bench hone-worker)
+
+hone_add_tests(harness hone_tune_internal hone_measure)
+
+include(measure/counters.cmake)
+hone_add_counters(hone_measure)

@@ -145,13 +145,18 @@ void compiled_announce(const Compiled *compiled)
     say("plan %s: %s", plan_word(&compiled->origin), compiled->origin.detail);
 }
 
-json_t *compiled_json(const Compiled *compiled)
+json_t *origin_json(const hone_target *target, const hone_store *store, const hone_plan_origin *origin)
 {
-    const hone_target_info *info = hone_target_describe(compiled->target);
+    const hone_target_info *info = hone_target_describe(target);
     return json_pack("{s:s, s:s, s:i, s:o, s:s, s:o}", "device", device_name(info->device), "architecture",
                      info->architecture, "threads", info->threads, "store",
-                     json_text(hone_store_folder(compiled->store)), "plan", plan_word(&compiled->origin),
-                     "plan_detail", json_text(compiled->origin.detail));
+                     json_text(hone_store_folder(store)), "plan", plan_word(origin), "plan_detail",
+                     json_text(origin->detail));
+}
+
+json_t *compiled_json(const Compiled *compiled)
+{
+    return origin_json(compiled->target, compiled->store, &compiled->origin);
 }
 
 void json_print(json_t *object)

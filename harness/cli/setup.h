@@ -31,6 +31,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Compiled, compiled_clear)
 /* Names the device, store and plan: on standard error, or as the start of a JSON object. */
 void compiled_announce(const Compiled *compiled);
 json_t *compiled_json(const Compiled *compiled);
+json_t *origin_json(const hone_target *target, const hone_store *store, const hone_plan_origin *origin);
 
 /* A line on standard error, after the program's name. It replaces any line of progress. */
 void say(const char *format, ...) G_GNUC_PRINTF(1, 2);

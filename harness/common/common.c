@@ -25,6 +25,12 @@ double clock_seconds(void)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+char *clock_timestamp(void)
+{
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    return g_date_time_format(now, "%Y-%m-%dT%H:%M:%S.%fZ");
+}
+
 static int ascending(const void *first, const void *second)
 {
     double a = *(const double *)first, b = *(const double *)second;

@@ -22,6 +22,9 @@ bool refuse(hone_error *error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Seconds on a monotonic clock. */
 double clock_seconds(void);
 
+/* The time of day in UTC, in ISO 8601 to the microsecond, so that text order is time order. */
+char *clock_timestamp(void);
+
 /* Sorts the values, and gives their median; NaN if there are none. */
 double sort_for_median(double *values, int count);
 

@@ -74,6 +74,17 @@ static GHashTable *list_files(const char *folder)
     return stamps;
 }
 
+/* A whole program's winner stands for the plan of its case's winning trial. */
+static const char *winning_value(const Record *record, const WinnerRow *winner, const CaseRow *found_by)
+{
+    int count;
+    const ProgramRow *programs = record_rows(record, TABLE_PROGRAMS, &count);
+    for (int i = 0; strcmp(winner->tier, "program") == 0 && i < count; i++)
+        if (programs[i].trial == found_by->tuned_trial)
+            return programs[i].plan;
+    return winner->value;
+}
+
 static bool add_winners(const Index *index, const char *name, const Record *record)
 {
     int count;
@@ -85,10 +96,10 @@ static bool add_winners(const Index *index, const char *name, const Record *reco
         const Context *context = &found_by->context;
         added =
             execute(index, "INSERT INTO winners VALUES (%Q,%d,%Q,%d,%Q,%Q,%Q,%d,%Q,%Q,%Q,'%!.17g',%d,%Q,%Q)",
-                    name, (int)winners[i].case_index, winners[i].value, winners[i].confirmed != 0,
-                    context->device, context->device_name, context->architecture, (int)context->threads,
-                    context->options, context->generator, context->compiler, found_by->budget,
-                    found_by->exhausted != 0, winners[i].problem, found_by->time);
+                    name, (int)winners[i].case_index, winning_value(record, &winners[i], found_by),
+                    winners[i].confirmed != 0, context->device, context->device_name, context->architecture,
+                    (int)context->threads, context->options, context->generator, context->compiler,
+                    found_by->budget, found_by->exhausted != 0, winners[i].problem, found_by->time);
     }
     return added;
 }

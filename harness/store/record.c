@@ -3,6 +3,8 @@
  * Files of format 1 must stay readable: never rename or remove a column, or change its meaning. */
 #include "store/record.h"
 
+#include <math.h>
+
 #define COLUMN_TYPE(value) \
     _Generic(value, const char * : COLUMN_TEXT, int64_t : COLUMN_INTEGER, double : COLUMN_REAL)
 /* clang-format off */
@@ -128,6 +130,11 @@ struct Record {
     GStringChunk *strings;
     GArray *tables[TABLE_COUNT];
 };
+
+double case_share_of_peak(const CaseRow *row)
+{
+    return 1e6 * fmax(row->flops / row->peak_flops, row->bytes / row->peak_bandwidth) / row->tuned_us;
+}
 
 const Schema *record_schema(Table table)
 {

@@ -37,6 +37,9 @@ typedef struct {
     double compile_seconds, search_seconds, seconds;
 } CaseRow;
 
+/* The least time that the roofline allows, over the tuned time; NaN if neither roof is known. */
+double case_share_of_peak(const CaseRow *row);
+
 typedef struct {
     int64_t case_index;
     const char *tier, *problem, *value, *outcome, *message, *source_digest;

@@ -1,0 +1,192 @@
+/* Explains a search from its record alone: the final race, the winner's counters, and then each
+ * choice, the costliest first, with the values that came closest. */
+#include "measure/trial.h"
+#include "store/store.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { RUNNERS_UP = 3 };
+
+typedef struct {
+    const Record *record;
+    int case_index;
+    GString *text;
+} Report;
+
+/* NaN sorts last. */
+static int compare_numbers(double a, double b)
+{
+    return isnan(a) || isnan(b) ? !!isnan(a) - !!isnan(b) : (a > b) - (a < b);
+}
+
+static int faster_first(const void *a, const void *b)
+{
+    return compare_numbers((*(const TrialRow *const *)a)->relative, (*(const TrialRow *const *)b)->relative);
+}
+
+static double total_us(const WinnerRow *winner)
+{
+    return winner->tuned_us * (double)winner->uses;
+}
+
+static int costlier_first(const void *a, const void *b)
+{
+    return compare_numbers(-total_us(*(const WinnerRow *const *)a), -total_us(*(const WinnerRow *const *)b));
+}
+
+static GPtrArray *trials_of(const Report *report, const char *problem)
+{
+    int count;
+    const TrialRow *rows = record_rows(report->record, TABLE_TRIALS, &count);
+    GPtrArray *trials = g_ptr_array_new();
+    for (int i = 0; i < count; i++)
+        if (rows[i].case_index == report->case_index && strcmp(rows[i].problem, problem) == 0)
+            g_ptr_array_add(trials, (TrialRow *)&rows[i]);
+    g_ptr_array_sort(trials, faster_first);
+    return trials;
+}
+
+static void add_trial(const Report *report, const char *role, const TrialRow *trial)
+{
+    g_autofree char *margin = g_strdup_printf("%+.1f%%", 100 * (trial->relative - 1));
+    bool compared = strcmp(role, "winner") != 0 && !isnan(trial->relative);
+    g_string_append_printf(report->text, "    %-9s %9s  %s", role,
+                           compared ? margin : duration_format(trial->median_us).text, trial->value);
+    if (trial->registers >= 0)
+        g_string_append_printf(report->text, "; %" PRId64 " registers", trial->registers);
+    if (trial->spills > 0)
+        g_string_append_printf(report->text, "; %" PRId64 " spills", trial->spills);
+    if (*trial->message)
+        g_string_append_printf(report->text, "; %s: %s", trial->outcome, trial->message);
+    g_string_append_c(report->text, '\n');
+}
+
+static void add_outcomes(const Report *report, const GPtrArray *trials)
+{
+    int counts[OUTCOME_COUNT] = {0};
+    for (guint i = 0; i < trials->len; i++)
+        counts[outcome_named(((const TrialRow *)trials->pdata[i])->outcome)]++;
+    g_string_append_printf(report->text, "    %u tried", trials->len);
+    for (Outcome outcome = OUTCOME_SPILLED; outcome < OUTCOME_COUNT; outcome++)
+        if (counts[outcome])
+            g_string_append_printf(report->text, ", %d %s", counts[outcome], outcome_name(outcome));
+    g_string_append_c(report->text, '\n');
+}
+
+static void add_standings(const Report *report, const WinnerRow *winner)
+{
+    g_autoptr(GPtrArray) trials = trials_of(report, winner->problem);
+    const TrialRow *const *rows = (const TrialRow *const *)trials->pdata;
+    for (guint i = 0; i < trials->len; i++)
+        if (strcmp(rows[i]->value, winner->value) == 0)
+            add_trial(report, "winner", rows[i]);
+    bool passed_over = false;
+    for (guint i = 0, shown = 0; i < trials->len; i++) {
+        if (strcmp(rows[i]->value, winner->value) == 0)
+            continue;
+        passed_over |= rows[i]->relative < 1 && outcome_named(rows[i]->outcome) == OUTCOME_OK;
+        if (strcmp(rows[i]->value, winner->default_value) == 0)
+            add_trial(report, "default", rows[i]);
+        else if (shown++ < RUNNERS_UP)
+            add_trial(report, "runner-up", rows[i]);
+    }
+    add_outcomes(report, trials);
+    if (passed_over)
+        g_string_append(report->text,
+                        "    What was faster here was so within the noise, or not in the whole program.\n");
+}
+
+static void add_origins(const Report *report, const CaseRow *row, const char *problem)
+{
+    int count;
+    const KernelRow *kernels = record_rows(report->record, TABLE_KERNELS, &count);
+    for (int i = 0; i < count; i++)
+        if (kernels[i].trial == row->tuned_trial && strcmp(kernels[i].problem, problem) == 0)
+            g_string_append_printf(report->text, "    %s computes %s\n", kernels[i].name, kernels[i].origins);
+}
+
+static GPtrArray *winners_of(const Report *report, const char *tier)
+{
+    int count;
+    const WinnerRow *rows = record_rows(report->record, TABLE_WINNERS, &count);
+    GPtrArray *winners = g_ptr_array_new();
+    for (int i = 0; i < count; i++)
+        if (rows[i].case_index == report->case_index && rows[i].confirmed && strcmp(rows[i].tier, tier) == 0)
+            g_ptr_array_add(winners, (WinnerRow *)&rows[i]);
+    g_ptr_array_sort(winners, costlier_first);
+    return winners;
+}
+
+static void add_choices(const Report *report, const CaseRow *row, const char *tier, const char *heading)
+{
+    g_autoptr(GPtrArray) winners = winners_of(report, tier);
+    double all_us = 0;
+    for (guint i = 0; i < winners->len; i++)
+        all_us += fmax(0, total_us(winners->pdata[i]));
+    if (winners->len > 0)
+        g_string_append_printf(report->text, "\n%s\n", heading);
+    for (guint i = 0; i < winners->len; i++) {
+        const WinnerRow *winner = winners->pdata[i];
+        g_string_append_printf(report->text, "\n  %s\n", winner->summary);
+        if (!isnan(winner->tuned_us))
+            g_string_append_printf(report->text, "    %.1f%% of their time, in %" PRId64 " use%s\n",
+                                   100 * total_us(winner) / all_us, winner->uses,
+                                   winner->uses == 1 ? "" : "s");
+        add_origins(report, row, winner->problem);
+        add_standings(report, winner);
+    }
+}
+
+static void add_counters(const Report *report, const CaseRow *row)
+{
+    int count;
+    const CounterRow *counters = record_rows(report->record, TABLE_COUNTERS, &count);
+    const char *heading = "\nCounters for one call of the winner\n";
+    for (const CounterRow *counter = counters; counters && counter < counters + count; counter++) {
+        if (counter->trial != row->tuned_trial || counter->launch >= 0)
+            continue;
+        g_autofree char *value = g_strdup_printf("%.6g", counter->value);
+        g_string_append_printf(report->text, "%s    %-24s %s%s\n", heading, counter->name,
+                               *counter->absent ? "absent: " : value, counter->absent);
+        heading = "";
+    }
+}
+
+static char *explain_case(const Record *record, int case_index, const char *file)
+{
+    const CaseRow *row = (const CaseRow *)record_rows(record, TABLE_CASES, NULL) + case_index;
+    Report report = {record, case_index, g_string_new("")};
+    g_string_printf(report.text, "%s on %s (%s), from %s\n%s by default, %s tuned; error %.1e", row->name,
+                    row->context.device, row->context.device_name, file,
+                    duration_format(row->default_us).text, duration_format(row->tuned_us).text, row->error);
+    if (!isnan(case_share_of_peak(row)))
+        g_string_append_printf(report.text, "; %.0f%% of peak", 100 * case_share_of_peak(row));
+    g_string_append(report.text, "\n\nWhole programs\n");
+    g_autoptr(GPtrArray) programs = winners_of(&report, "program");
+    for (guint i = 0; i < programs->len; i++)
+        add_standings(&report, programs->pdata[i]);
+    add_counters(&report, row);
+    add_choices(&report, row, "region", "Regions, each timed alone");
+    add_choices(&report, row, "kernel", "Kernels, each timed alone");
+    return g_string_free(report.text, false);
+}
+
+char *hone_store_explain(hone_store *store, const hone_model *model, hone_target *target,
+                         const hone_options *options, hone_error *error)
+{
+    g_autoptr(hone_program) program = hone_compile(model, target, options, NULL, error);
+    const hone_facts *facts = program ? hone_program_facts(program, error) : NULL;
+    if (!facts)
+        return NULL;
+    Context context = context_of(target, options);
+    g_auto(Winner) winner = store_find(store, facts->key, &context, FIND_CONFIRMED);
+    const Record *record = winner.fit >= FIT_USABLE ? store_read(store, winner.file) : NULL;
+    if (record && winner.case_index < record_count(record, TABLE_CASES))
+        return explain_case(record, winner.case_index, winner.file);
+    bool near = winner.fit > FIT_NONE && winner.fit < FIT_USABLE;
+    refuse(error, "the store %s has no search to explain%s%s; run bench on it first",
+           hone_store_folder(store), near ? ": the key of the nearest differs in " : "",
+           near ? winner.differences : "");
+    return NULL;
+}
