@@ -15,6 +15,7 @@ typedef enum {
     ARGUMENT_TEXT,
     ARGUMENT_DTYPE,
     ARGUMENT_LIST,
+    ARGUMENT_NUMBER, /* a Python number known only at run time, held in `tensor`: a 0-d bool, i64 or f64 */
 } ArgumentKind;
 
 typedef struct Argument {
@@ -44,5 +45,14 @@ const AtenOp *aten_find(const char *name);
 /* Binds the arguments as Python would and appends the op's nodes. Returns its result: a tensor, a
  * number, none, or a list of those. */
 Argument aten_call(Graph *graph, const AtenOp *op, const Argument *arguments, int count);
+
+/* Whether, in PyTorch, an op's results share memory with its first argument. */
+typedef enum {
+    ALIAS_NEVER,
+    ALIAS_ALWAYS,
+    ALIAS_UNLESS_COPIED, /* as with reshape and `to`, it depends on strides and types */
+} Aliasing;
+
+Aliasing aten_aliasing(const AtenOp *op);
 
 #endif

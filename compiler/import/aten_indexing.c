@@ -1,0 +1,129 @@
+/* ATen's operators that read or replace part of a tensor. */
+#include "import/aten_table.h"
+#include "ops/index.h"
+#include "ops/update.h"
+#include "ops/views.h"
+
+static Sym indexed_size(const Call *call)
+{
+    return ops_size(call->graph, call_self(call), call_axis(call, "dim"));
+}
+
+static Sym slice_bound(const Call *call, const char *name, Sym absent)
+{
+    Argument bound = call_argument(call, name);
+    if (bound.kind == ARGUMENT_LARGE)
+        return bound.large > 0 ? indexed_size(call) : sym_const(0);
+    return bound.kind == ARGUMENT_NONE ? absent : argument_size(bound);
+}
+
+static Value slice(const Call *call)
+{
+    Sym start = slice_bound(call, "start", sym_const(0)), end = slice_bound(call, "end", indexed_size(call));
+    return ops_slice(call->graph, call_self(call), call_axis(call, "dim"), start, end,
+                     call_size(call, "step"));
+}
+
+static Value pick(const Call *call)
+{
+    return ops_pick(call->graph, call_self(call), call_axis(call, "dim"), call_size(call, "index"));
+}
+
+static Value narrow(const Call *call)
+{
+    Sym start = ops_position(call->graph, call_size(call, "start"), indexed_size(call));
+    return ops_narrow(call->graph, call_self(call), call_axis(call, "dim"), start, call_size(call, "length"));
+}
+
+static Value slice_scatter(const Call *call)
+{
+    return ops_write_view(call->graph, call_self(call), slice(call), call_tensor(call, "src"));
+}
+
+static Value select_scatter(const Call *call)
+{
+    return ops_write_view(call->graph, call_self(call), pick(call), call_tensor(call, "src"));
+}
+
+static Value embedding(const Call *call)
+{
+    Graph *graph = call->graph;
+    Value table = call_self(call);
+    return ops_take(graph, table, 0,
+                    ops_checked_index(graph, call_tensor(call, "indices"), ops_size(graph, table, 0), false));
+}
+
+static Value checked_index(const Call *call)
+{
+    return ops_checked_index(call->graph, call_tensor(call, "index"), indexed_size(call), false);
+}
+
+static Value index_select(const Call *call)
+{
+    Value index = ops_along(call->graph, checked_index(call), 0, 1);
+    return ops_take(call->graph, call_self(call), call_axis(call, "dim"), index);
+}
+
+static Value gather(const Call *call)
+{
+    return ops_gather(call->graph, call_self(call), call_axis(call, "dim"), checked_index(call));
+}
+
+static Value index_by_tensors(const Call *call)
+{
+    int count;
+    Value x = call_self(call), *indices = call_tensors(call, "indices", true, &count);
+    for (int i = 0; i < count; i++)
+        if (indices[i])
+            indices[i] = ops_checked_index(call->graph, indices[i], ops_size(call->graph, x, i), true);
+    return ops_index(call->graph, x, indices, count);
+}
+
+/* Only x[mask] = one value, which is a selection. Any other form is a scatter. */
+static Value index_put(const Call *call)
+{
+    Graph *graph = call->graph;
+    int count;
+    Value x = call_self(call), *indices = call_tensors(call, "indices", true, &count),
+          mask = indices[count - 1];
+    Value value = call_tensor(call, "values");
+    bool selects = mask && ops_dtype(graph, mask) == HONE_BOOL && !call_flag(call, "accumulate") &&
+                   sym_is(type_count(graph_type(graph, value)), 1);
+    for (int i = 0; i < count - 1; i++)
+        selects &= !indices[i];
+    if (!selects)
+        fail("scattering is not supported, except as x[mask] = value with a single value");
+    int rank = ops_rank(graph, mask);
+    mask =
+        ops_reshape_axes(graph, mask, rank, rank, shape_filled(ops_rank(graph, x) - (count - 1) - rank, 1));
+    return ops_select(graph, mask,
+                      ops_cast(graph, ops_reshape(graph, value, (Shape){0}), ops_dtype(graph, x)), x);
+}
+
+static Value one_hot(const Call *call)
+{
+    Graph *graph = call->graph;
+    Sym classes = call_size(call, "num_classes");
+    if (sym_is(classes, -1))
+        fail("without num_classes the result's size depends on data, which is not supported");
+    Value index = ops_checked_index(graph, call_self(call), classes, false);
+    index = ops_unsqueeze(graph, index, ops_rank(graph, index));
+    return ops_cast(graph, ops_binary(graph, SCALAR_EQ, index, ops_iota(graph, classes)), HONE_I64);
+}
+
+const AtenOp ATEN_INDEXING[] = {
+    {"slice", "Tensor", "self, dim=0, start=None, end=None, step=1", slice, .aliasing = ALIAS_ALWAYS},
+    {"select", "int", "self, dim, index", pick, .aliasing = ALIAS_ALWAYS},
+    {"narrow", "default", "self, dim, start, length", narrow, .aliasing = ALIAS_ALWAYS},
+    {"slice_scatter", "default", "self, src, dim=0, start=None, end=None, step=1", slice_scatter},
+    {"select_scatter", "default", "self, src, dim, index", select_scatter},
+    {"embedding", "default", "weight, indices, padding_idx=-1, scale_grad_by_freq=False, sparse=False",
+     embedding},
+    {"index_select", "default", "self, dim, index", index_select},
+    {"gather", "default", "self, dim, index, sparse_grad=False", gather},
+    {"index", "Tensor", "self, indices", index_by_tensors},
+    {"_unsafe_index", "Tensor", "self, indices", index_by_tensors},
+    {"index_put", "default", "self, indices, values, accumulate=False", index_put},
+    {"one_hot", "default", "self, num_classes=-1", one_hot},
+    {0},
+};

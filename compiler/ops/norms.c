@@ -1,0 +1,101 @@
+/* See norms.h. */
+#include "ops/norms.h"
+
+#include "ops/pointwise.h"
+#include "ops/reduce.h"
+#include "ops/views.h"
+
+/* Parameters may be f32 where x is a half type. */
+static Value in_type_of(Graph *graph, Value parameter, Value x)
+{
+    return parameter ? ops_cast(graph, parameter, dtype_arithmetic(ops_dtype(graph, x))) : 0;
+}
+
+Value ops_per_channel(Graph *graph, Value vector, Value x)
+{
+    if (!vector)
+        return 0;
+    if (!ops_assume_equal(graph, type_count(graph_type(graph, vector)), ops_size(graph, x, 1)))
+        fail("%s does not have one value for each channel of %s", ops_describe(graph, vector),
+             ops_describe(graph, x));
+    return ops_along(graph, in_type_of(graph, vector, x), 1, ops_rank(graph, x));
+}
+
+static Value scale_and_shift(Graph *graph, Value x, Value scale, Value shift, DType result)
+{
+    if (scale)
+        x = ops_mul(graph, x, in_type_of(graph, scale, x));
+    if (shift)
+        x = ops_add(graph, x, in_type_of(graph, shift, x));
+    return ops_cast(graph, x, result);
+}
+
+static Value scale_and_shift_channels(Graph *graph, Value x, Value scale, Value shift, DType result)
+{
+    scale = ops_per_channel(graph, scale, x);
+    return scale_and_shift(graph, x, scale, ops_per_channel(graph, shift, x), result);
+}
+
+static Value inverse_deviation(Graph *graph, Value variance, double epsilon)
+{
+    return ops_rsqrt(graph, ops_with_constant(graph, SCALAR_ADD, variance, epsilon));
+}
+
+static Normalized standardize(Graph *graph, Value x, Axes axes, double epsilon)
+{
+    Moments moments = ops_moments(graph, x, axes, 0);
+    Value inverse = inverse_deviation(graph, moments.variance, epsilon);
+    return (Normalized){ops_mul(graph, moments.centered, inverse), moments.mean, inverse};
+}
+
+Value ops_batch_norm(Graph *graph, Value x, Value mean, Value variance, Norm norm)
+{
+    Value scale = inverse_deviation(graph, in_type_of(graph, variance, x), norm.epsilon);
+    if (norm.weight)
+        scale = ops_mul(graph, scale, in_type_of(graph, norm.weight, x));
+    Value offset = ops_mul(graph, in_type_of(graph, mean, x), scale);
+    Value shift = norm.bias ? ops_sub(graph, in_type_of(graph, norm.bias, x), offset)
+                            : ops_unary(graph, SCALAR_NEG, offset);
+    return scale_and_shift_channels(graph, ops_widen(graph, x), scale, shift, ops_dtype(graph, x));
+}
+
+Value ops_channel_norm(Graph *graph, Value x, Axes axes, Norm norm)
+{
+    Value standard = standardize(graph, x, axes, norm.epsilon).result;
+    return scale_and_shift_channels(graph, standard, norm.weight, norm.bias, ops_dtype(graph, x));
+}
+
+static Axes last_axes(Graph *graph, Value x, Shape sizes)
+{
+    int rank = ops_rank(graph, x), first = rank - sizes.count;
+    for (int i = 0; i < sizes.count; i++)
+        if (!ops_assume_equal(graph, ops_size(graph, x, first + i), sizes.items[i]))
+            fail("%s does not end with the normalised sizes", ops_describe(graph, x));
+    return axes_between(first, rank);
+}
+
+Normalized ops_layer_norm(Graph *graph, Value x, Shape sizes, Norm norm)
+{
+    Normalized layer = standardize(graph, x, last_axes(graph, x, sizes), norm.epsilon);
+    layer.result = scale_and_shift(graph, layer.result, norm.weight, norm.bias, ops_dtype(graph, x));
+    return layer;
+}
+
+Value ops_rms_norm(Graph *graph, Value x, Shape sizes, Norm norm)
+{
+    Axes axes = last_axes(graph, x, sizes);
+    Value wide = ops_widen(graph, x);
+    Value power = ops_keep_axes(graph, ops_mean(graph, ops_mul(graph, wide, wide), axes), x, axes);
+    Value unit = ops_mul(graph, wide, inverse_deviation(graph, power, norm.epsilon));
+    return scale_and_shift(graph, unit, norm.weight, norm.bias, ops_dtype(graph, x));
+}
+
+Normalized ops_group_norm(Graph *graph, Value x, Sym groups, Norm norm)
+{
+    Value grouped = ops_reshape_axes(graph, x, 1, 2, (Shape){2, {groups, sym_const(-1)}});
+    int rank = ops_rank(graph, grouped);
+    Normalized group = standardize(graph, grouped, axes_between(2, rank), norm.epsilon);
+    Value standard = ops_reshape(graph, group.result, ops_shape(graph, x));
+    group.result = scale_and_shift_channels(graph, standard, norm.weight, norm.bias, ops_dtype(graph, x));
+    return group;
+}

@@ -1,0 +1,69 @@
+/* See update.h. Both functions follow the view's nodes back to its base, so they serve any view that
+ * the builder can make. */
+#include "ops/update.h"
+
+#include <assert.h>
+
+#include "graph/primitives.h"
+#include "ops/views.h"
+
+static Value unpermute(Graph *graph, Value x, Syms axes)
+{
+    Shape inverse = {.count = axes.count};
+    for (int i = 0; i < axes.count; i++)
+        inverse.items[sym_value(axes.items[i])] = sym_const(i);
+    return ops_permute(graph, x, inverse);
+}
+
+/* Moves a slice's elements to where they were in `whole`, with zeros around and between them. */
+static Value unslice(Graph *graph, Value part, const Attributes *slice, Shape whole)
+{
+    Shape before = {0}, after = {0};
+    for (int i = 0; i < whole.count; i++) {
+        part = ops_spread(graph, part, i, slice->step.items[i]);
+        shape_push(&before, slice->start.items[i]);
+        shape_push(&after, sym_sub(whole.items[i], sym_add(before.items[i], ops_size(graph, part, i))));
+    }
+    return ops_pad(graph, part, before, after, (Scalar){0});
+}
+
+static Value write_slice(Graph *graph, Value whole, const Attributes *slice, Value part)
+{
+    Shape sizes = ops_shape(graph, whole);
+    Value yes = ops_literal(graph, HONE_BOOL, (Scalar){.integer = 1}, HONE_BOOL);
+    Value written = unslice(graph, ops_broadcast(graph, yes, ops_shape(graph, part)), slice, sizes);
+    return ops_select(graph, written, unslice(graph, part, slice, sizes), whole);
+}
+
+Value ops_write_view(Graph *graph, Value base, Value view, Value source)
+{
+    source = ops_broadcast(graph, ops_cast(graph, source, ops_dtype(graph, view)), ops_shape(graph, view));
+    while (view != base) {
+        const Node *node = graph_node(graph, view);
+        assert(primitive_of(node->op)->is_view);
+        view = node->operands[0];
+        if (node->op == OP_RESHAPE)
+            source = ops_reshape(graph, source, ops_shape(graph, view));
+        else if (node->op == OP_PERMUTE)
+            source = unpermute(graph, source, node->at.axes);
+        else if (node->op == OP_SLICE)
+            source = write_slice(graph, view, &node->at, source);
+        else
+            fail("writing through a view whose elements may share memory is not supported");
+    }
+    return source;
+}
+
+Value ops_repeat_view(Graph *graph, Value base, Value view, Value other)
+{
+    if (other == base)
+        return view;
+    LIST(const Node *) steps = {0};
+    for (; view != base; view = graph_node(graph, view)->operands[0]) {
+        assert(primitive_of(graph_node(graph, view)->op)->is_view);
+        LIST_PUSH(graph->arena, steps, graph_node(graph, view));
+    }
+    for (int i = steps.count - 1; i >= 0; i--)
+        other = graph_add(graph, steps.items[i]->op, &other, 1, &steps.items[i]->at);
+    return other;
+}
