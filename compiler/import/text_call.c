@@ -8,12 +8,13 @@ enum { MAX_VALUES = 1000000 };
 
 const Argument *reader_match(Reader *reader, Arguments given, const char *callee, Words names, int required)
 {
-    if (given.count > names.count && !given.items[names.count].keyword)
-        fail("%s takes %d argument%s, not %d", callee, names.count, names.count == 1 ? "" : "s", given.count);
     Argument *matched = NEW_ARRAY(reader->arena, Argument, names.count);
     for (int i = 0; i < given.count; i++) {
         const char *keyword = given.items[i].keyword;
         int place = keyword ? words_find(names, keyword) : i;
+        if (place >= names.count)
+            fail("%s takes %d argument%s, not %d", callee, names.count, names.count == 1 ? "" : "s",
+                 given.count);
         if (place < 0)
             fail_unknown(arena_printf(reader->arena, "%s argument", callee), keyword, names);
         if (matched[place].keyword)
