@@ -1,0 +1,224 @@
+/* Importing an archive from torch.export.save: its checks, inputs and outputs. Nothing is unpickled. */
+#include "import/pt2.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "import/aten_table.h"
+#include "import/import.h"
+
+enum { SCHEMA_MAJOR = 8 };
+
+static const char PROGRAM_ENTRY[] = "models/model.json";
+
+static _Noreturn void refuse_file(const char *what)
+{
+    fail("%s. Export the model with PyTorch 2.9 or later: "
+         "torch.export.save(torch.export.export(model.eval(), example_inputs), \"model.pt2\")",
+         what);
+}
+
+static bool holds(Archive *archive, const char *name, const char *text)
+{
+    Bytes bytes = archive_read(archive, name);
+    return bytes.size == strlen(text) && memcmp(bytes.data, text, bytes.size) == 0;
+}
+
+static Archive *open_archive(Arena *arena, Bytes file)
+{
+    Archive *archive = archive_open(arena, file);
+    if (!archive && file.size >= 2 && memcmp(file.data, "PK", 2) == 0)
+        refuse_file("the archive is cut off or damaged");
+    if (!archive)
+        refuse_file("this is not a .pt2 archive (ONNX, safetensors and pickle files cannot be run)");
+    if (archive_has(archive, "data.pkl"))
+        refuse_file("this is a torch.save checkpoint or a TorchScript module, not an exported program");
+    if (!archive_has(archive, PROGRAM_ENTRY))
+        refuse_file("this zip file holds no exported program, or one in an older format");
+    if (archive_has(archive, "byteorder") && !holds(archive, "byteorder", "little"))
+        refuse_file("the archive was written on a big-endian machine");
+    return archive;
+}
+
+static const json_t *read_program(Importer *importer)
+{
+    const json_t *program =
+        json_parse(importer->scratch, archive_read(importer->archive, PROGRAM_ENTRY), PROGRAM_ENTRY);
+    int64_t major = json_need_integer(json_object_get(program, "schema_version"), "major");
+    if (major < SCHEMA_MAJOR)
+        refuse_file(arena_printf(importer->scratch, "the archive has the older schema %" PRId64, major));
+    if (major > SCHEMA_MAJOR)
+        fail("the archive has schema %" PRId64 ", which is newer than the schema %d that Hone reads", major,
+             SCHEMA_MAJOR);
+    return program;
+}
+
+static JsonList signature_part(Importer *importer, const char *key)
+{
+    const json_t *module = json_object_get(importer->program, "graph_module");
+    return json_need_list(importer->scratch, json_object_get(module, "signature"), key);
+}
+
+/* The name of a user's input that is a tensor, or NULL for any other kind of input. */
+static const char *user_tensor(const json_t *spec)
+{
+    const json_t *argument = json_object_get(json_object_get(spec, "user_input"), "arg");
+    if (argument && pt2_name(argument) && !json_object_get(argument, "as_tensor"))
+        fail("the input '%s' is a dynamic Python number, which is not supported. Pass it as a tensor",
+             pt2_name(argument));
+    return argument ? pt2_name(argument) : NULL;
+}
+
+static void declare_sizes(Scope *scope, JsonList specs)
+{
+    LIST(const json_t *) metas = {0};
+    LIST_EACH (spec, specs)
+        if (user_tensor(*spec))
+            LIST_PUSH(scope->importer->scratch, metas, scope_meta(scope, user_tensor(*spec)));
+    pt2_declare_sizes(scope->importer, (JsonList){metas.items, metas.count});
+}
+
+static Value add_input(Scope *scope, const json_t *argument, const char *name)
+{
+    Importer *importer = scope->importer;
+    const json_t *meta = scope_meta(scope, name);
+    JsonList recorded = json_need_list(importer->scratch, meta, "sizes");
+    Shape sizes = {0};
+    LIST_EACH (size, recorded)
+        shape_push(&sizes, pt2_size(importer, *size));
+    Attributes at = {
+        .text = name, .dtype = pt2_dtype(json_need_integer(meta, "dtype")), .sizes = shape_syms(&sizes)};
+    Value input = graph_add(importer->graph, OP_INPUT, NULL, 0, &at);
+    scope_bind(scope, argument, variable_create(importer, argument_tensor(input)));
+    return input;
+}
+
+static void add_state(Scope *scope, const json_t *argument, const char *kind, const json_t *spec)
+{
+    Importer *importer = scope->importer;
+    if (strcmp(kind, "parameter") != 0 && strcmp(kind, "buffer") != 0 && strcmp(kind, "tensor_constant") != 0)
+        fail("the model has an input of the kind '%s', which is not supported", kind);
+    const char *name = json_need_string(spec, arena_printf(importer->scratch, "%s_name", kind));
+    Variable *variable = variable_create(importer, argument_tensor(pt2_weight(importer, name)));
+    variable->storage->read_only = arena_printf(importer->scratch, "its %s '%s'", kind, name);
+    scope_bind(scope, argument, variable);
+}
+
+/* An argument of forward that is not a tensor was fixed at export, and is no input. */
+static void add_inputs(Scope *scope)
+{
+    Importer *importer = scope->importer;
+    JsonList specs = signature_part(importer, "input_specs");
+    JsonList arguments = json_need_list(importer->scratch, scope->json, "inputs");
+    if (arguments.count != specs.count)
+        fail("the archive is damaged: its graph and its signature have different inputs");
+    declare_sizes(scope, specs);
+    LIST(Value) leaves = {0};
+    for (int i = 0; i < specs.count; i++) {
+        const char *kind, *name = user_tensor(specs.items[i]);
+        const json_t *spec = json_need_variant(specs.items[i], &kind);
+        if (strcmp(kind, "user_input") == 0 || strcmp(kind, "constant_input") == 0)
+            LIST_PUSH(importer->scratch, leaves, name ? add_input(scope, arguments.items[i], name) : 0);
+        else
+            add_state(scope, arguments.items[i], kind, spec);
+    }
+    pt2_add_guards(importer, leaves.items, leaves.count);
+}
+
+static Variable *input_named(Scope *scope, const char *name)
+{
+    Variable *input = map_find_text(&scope->variables, name);
+    if (!input || !input->storage)
+        fail("the archive is damaged: it has no input '%s'", name);
+    return input;
+}
+
+/* A Python number becomes a 0-d tensor, of the type that torch.as_tensor gives it. None leaves a gap. */
+static void add_result(Scope *scope, const json_t *argument, int position)
+{
+    Graph *graph = scope->importer->graph;
+    Argument result = scope_read(scope, argument);
+    if (result.kind == ARGUMENT_NONE)
+        return;
+    result.keyword = arena_printf(graph->arena, "output_%d", position);
+    Operand operand = argument_operand(graph, result);
+    DType dtype = json_object_get(argument, "as_sym_bool") ? HONE_BOOL : ops_result_type(graph, &operand, 1);
+    graph_add_output(graph, result.keyword, ops_convert(graph, operand, dtype));
+}
+
+/* A decomposed export lists its writes among its outputs. */
+static void add_outputs(Scope *scope)
+{
+    Importer *importer = scope->importer;
+    JsonList specs = signature_part(importer, "output_specs");
+    JsonList arguments = json_need_list(importer->scratch, scope->json, "outputs");
+    if (arguments.count != specs.count)
+        fail("the archive is damaged: its graph and its signature have different outputs");
+    for (int i = 0, position = 0; i < specs.count; i++)
+        if (json_object_get(specs.items[i], "user_output"))
+            add_result(scope, arguments.items[i], position++);
+    /* The writes happen together, after everything else, so all values are read before any is stored. */
+    Value *values = NEW_ARRAY(importer->scratch, Value, specs.count);
+    for (int i = 0; i < specs.count; i++)
+        if (json_object_get(specs.items[i], "user_input_mutation"))
+            values[i] = argument_operand(importer->graph, scope_read(scope, arguments.items[i])).value;
+    for (int i = 0; i < specs.count; i++) {
+        const json_t *write = json_object_get(specs.items[i], "user_input_mutation");
+        if (values[i])
+            variable_write(importer, input_named(scope, json_need_string(write, "user_input_name")),
+                           values[i]);
+    }
+}
+
+/* Runs first, so that a model in training mode hears of that and not of the ops that it needs. */
+static void check_output_kinds(Importer *importer)
+{
+    JsonList specs = signature_part(importer, "output_specs");
+    LIST_EACH (item, specs) {
+        const char *kind;
+        const json_t *spec = json_need_variant(*item, &kind);
+        if (strcmp(kind, "buffer_mutation") == 0)
+            pt2_refuse_write(
+                arena_printf(importer->scratch, "its buffer '%s'", json_need_string(spec, "buffer_name")));
+        if (strcmp(kind, "user_output") != 0 && strcmp(kind, "user_input_mutation") != 0)
+            fail("the model has an output of the kind '%s', which is not supported", kind);
+    }
+}
+
+static void add_written_inputs(Scope *scope)
+{
+    Graph *graph = scope->importer->graph;
+    LIST_EACH (input, graph->inputs) {
+        const char *name = graph_node(graph, *input)->at.text;
+        const Storage *storage = input_named(scope, name)->storage;
+        if (storage->written)
+            graph_add_output(graph, name, storage->current);
+    }
+}
+
+Graph *import_pt2(Arena *arena, const char *path)
+{
+    Bytes file = file_map(arena, path);
+    const char *outer_subject = fail_set_subject(path);
+    Arena *scratch = arena_create(arena);
+    Importer importer = {.graph = graph_create(arena, sym_pool_create(arena)),
+                         .scratch = scratch,
+                         .archive = open_archive(arena, file),
+                         .symbols = {scratch},
+                         .weights = {scratch}};
+    importer.program = read_program(&importer);
+    Scope scope = {&importer,
+                   json_need(json_object_get(importer.program, "graph_module"), "graph", JSON_OBJECT),
+                   {scratch}};
+    check_output_kinds(&importer);
+    pt2_check_support(&importer, scope.json);
+    pt2_open_weights(&importer);
+    add_inputs(&scope);
+    pt2_run_nodes(&scope);
+    add_outputs(&scope);
+    add_written_inputs(&scope);
+    graph_verify(importer.graph);
+    arena_destroy(scratch);
+    fail_set_subject(outer_subject);
+    return importer.graph;
+}

@@ -1,0 +1,127 @@
+/* Python's arithmetic in a .pt2 graph. On sizes it stays in the algebra, where a truth is 1 or 0. On any
+ * other number it becomes arithmetic on 0-d tensors. */
+#include <string.h>
+
+#include "import/aten_table.h"
+#include "import/pt2.h"
+
+struct PythonOp {
+    const char *target;
+    int arity;
+    const char *aten;           /* the same op on tensors */
+    Sym (*sizes)(Sym a, Sym b); /* NULL if it leaves the integers. With one operand, both are that */
+    enum { RESULT_PROMOTED, RESULT_REAL, RESULT_INTEGER } result;
+};
+
+static Sym negation(Sym truth)
+{
+    return sym_sub(sym_const(1), truth);
+}
+
+static Sym not_equal(Sym a, Sym b)
+{
+    return negation(sym_equal(a, b));
+}
+
+static Sym greater(Sym a, Sym b)
+{
+    return sym_less(b, a);
+}
+
+static Sym at_most(Sym a, Sym b)
+{
+    return negation(sym_less(b, a));
+}
+
+static Sym at_least(Sym a, Sym b)
+{
+    return negation(sym_less(a, b));
+}
+
+static bool is_truth(Sym x)
+{
+    return sym_bounds(x).low >= 0 && sym_bounds(x).high <= 1;
+}
+
+static Sym both(Sym a, Sym b)
+{
+    return is_truth(a) && is_truth(b) ? sym_min(a, b) : NULL;
+}
+
+static Sym either(Sym a, Sym b)
+{
+    return is_truth(a) && is_truth(b) ? sym_max(a, b) : NULL;
+}
+
+static Sym neither(Sym a, Sym b)
+{
+    return sym_equal(sym_max(a, b), sym_const(0));
+}
+
+static Sym negative(Sym a, Sym b)
+{
+    (void)b;
+    return sym_scale(a, -1);
+}
+
+static const PythonOp PYTHON_OPS[] = {
+    {"_operator.add", 2, "add", sym_add},
+    {"_operator.sub", 2, "sub", sym_sub},
+    {"_operator.mul", 2, "mul", sym_mul},
+    {"_operator.floordiv", 2, "floor_divide", sym_div},
+    {"_operator.mod", 2, "remainder", sym_mod},
+    {"_operator.pow", 2, "pow", pt2_power},
+    {"_operator.truediv", 2, "div", NULL, RESULT_REAL},
+    {"_operator.neg", 1, "neg", negative},
+    {"_operator.pos", 1, "clone", sym_max},
+    {"_operator.eq", 2, "eq", sym_equal},
+    {"_operator.ne", 2, "ne", not_equal},
+    {"_operator.lt", 2, "lt", sym_less},
+    {"_operator.le", 2, "le", at_most},
+    {"_operator.gt", 2, "gt", greater},
+    {"_operator.ge", 2, "ge", at_least},
+    {"_operator.and_", 2, "bitwise_and", both},
+    {"_operator.or_", 2, "bitwise_or", either},
+    {"torch.sym_not", 1, "logical_not", neither},
+    {"torch.sym_min", 2, "minimum", sym_min},
+    {"torch.sym_max", 2, "maximum", sym_max},
+    {"torch.sym_float", 1, "clone", NULL, RESULT_REAL},
+    {"torch._sym_sqrt", 1, "sqrt", NULL, RESULT_REAL},
+    {"torch.sym_int", 1, "trunc", sym_max, RESULT_INTEGER},
+    {"math.trunc", 1, "trunc", sym_max, RESULT_INTEGER},
+};
+
+const PythonOp *python_find(const char *target)
+{
+    for (int i = 0; i < COUNT_OF(PYTHON_OPS); i++)
+        if (strcmp(target, PYTHON_OPS[i].target) == 0)
+            return &PYTHON_OPS[i];
+    return NULL;
+}
+
+static Sym on_sizes(Graph *graph, const PythonOp *op, Argument a, Argument b)
+{
+    if (!op->sizes || a.kind != ARGUMENT_INTEGER || b.kind != ARGUMENT_INTEGER)
+        return NULL;
+    if (op->sizes == sym_div || op->sizes == sym_mod) /* the algebra would give 0 where Python raises */
+        graph_add_guard(graph, not_equal(b.integer, sym_const(0)), "a divisor is not zero");
+    return op->sizes(a.integer, b.integer);
+}
+
+Argument python_call(Graph *graph, const PythonOp *op, const Argument *arguments, int count)
+{
+    if (count != op->arity)
+        fail("the archive is damaged: %s takes %d operands", op->target, op->arity);
+    Sym size = on_sizes(graph, op, arguments[0], arguments[count - 1]);
+    if (size)
+        return (Argument){ARGUMENT_INTEGER, .integer = size};
+    Argument tensors[2];
+    for (int i = 0; i < count; i++) {
+        Operand operand = argument_operand(graph, arguments[i]);
+        tensors[i] = argument_tensor(
+            ops_convert(graph, operand, op->result == RESULT_REAL ? HONE_F64 : operand.dtype));
+    }
+    Value number = aten_call(graph, aten_find(op->aten), tensors, count).tensor;
+    return (Argument){ARGUMENT_NUMBER,
+                      .tensor = op->result == RESULT_INTEGER ? ops_cast(graph, number, HONE_I64) : number};
+}
