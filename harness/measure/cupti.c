@@ -129,10 +129,10 @@ static bool stop_profiler(Session *session, int kernel_count)
         !cupti_check(cupti, cupti->cuptiRangeProfilerDecodeData(&decode), "decode its data") ||
         !cupti_check(cupti, cupti->cuptiRangeProfilerGetCounterDataInfo(&info), "count the launches"))
         return false;
-    size_t seen = info.numTotalRanges + decode.numOfRangeDropped;
-    return seen == (size_t)kernel_count ||
-           cupti_fail(cupti, "CUPTI saw %zu launches where the program has %d; was a CUDA graph replayed?",
-                      seen, kernel_count);
+    return info.numTotalRanges == (size_t)kernel_count ||
+           cupti_fail(cupti,
+                      "CUPTI recorded %zu launches where the program has %d; was a CUDA graph replayed?",
+                      info.numTotalRanges, kernel_count);
 }
 
 static void close_session(Session *session)
