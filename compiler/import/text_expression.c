@@ -15,12 +15,12 @@ static const char *const KIND_NAMES[] = {
     [ARGUMENT_INTEGER] = "an integer", [ARGUMENT_LARGE] = "an integer beyond 2^62",
     [ARGUMENT_REAL] = "a real number", [ARGUMENT_BOOL] = "true or false",
     [ARGUMENT_TEXT] = "a string",      [ARGUMENT_DTYPE] = "an element type",
-    [ARGUMENT_LIST] = "a list",
+    [ARGUMENT_LIST] = "a list",        [ARGUMENT_NUMBER] = "a number known only at run time",
 };
 
 Argument expect_kind(Argument value, ArgumentKind kind, const char *what)
 {
-    if (value.kind != kind)
+    if (value.kind != kind && !(value.kind == ARGUMENT_NUMBER && kind == ARGUMENT_TENSOR))
         fail("%s must be %s, not %s", what, KIND_NAMES[kind], KIND_NAMES[value.kind]);
     return value;
 }
