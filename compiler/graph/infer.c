@@ -1,83 +1,9 @@
 /* The primitives' type rules. See infer.h. */
 #include "graph/infer.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
-/* ---- Refusals and guards ---- */
-
-/* The op and its operands' types, such as "add(f32[2], f32[3])". */
-static const char *signature(const Inference *in)
-{
-    enum { SHOWN = 4 };
-    const Node *node = in->node;
-    Text text = {in->arena};
-    text_add(&text, "%s(",
-             node->op == OP_MAP ? scalar_info(node->at.scalar)->name : primitive_of(node->op)->name);
-    for (int i = 0; i < MIN(node->operand_count, SHOWN); i++)
-        text_add(&text, "%s%s", i ? ", " : "",
-                 type_string(in->arena, graph_type(in->graph, node->operands[i])));
-    text_add(&text, "%s)", node->operand_count > SHOWN ? ", ..." : "");
-    return text_string(&text);
-}
-
-PRINTF_LIKE(2) _Noreturn static void refuse(const Inference *in, const char *format, ...)
-{
-    hone_error cause;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(cause.message, sizeof cause.message, format, arguments);
-    va_end(arguments);
-    fail("%s: %s", signature(in), cause.message);
-}
-
-/* Refuses the node if a condition never holds, and leaves a guard if it only might. */
-static void require(Inference *in, Sym holds, const char *fact)
-{
-    if (sym_is(holds, 0))
-        refuse(in, "%s", fact);
-    const char *text = arena_printf(in->arena, "%s: %s", signature(in), fact);
-    LIST_PUSH(in->arena, in->guards, (Guard){holds, text, .inferred = true});
-}
-
-static const char *spelled(const Inference *in, Sym x)
-{
-    return sym_string(in->arena, x);
-}
-
-static Sym at_most(Sym a, Sym b)
-{
-    if (sym_proves_at_most(a, b))
-        return sym_const(1);
-    return sym_proves_at_most(sym_offset(b, 1), a) ? sym_const(0) : sym_less(a, sym_offset(b, 1));
-}
-
-static void require_at_most(Inference *in, const char *what, Sym x, Sym limit)
-{
-    Sym holds = at_most(x, limit);
-    if (!sym_is(holds, 1))
-        require(
-            in, holds,
-            arena_printf(in->arena, "%s (%s) must be at most %s", what, spelled(in, x), spelled(in, limit)));
-}
-
-static void require_at_least(Inference *in, const char *what, Sym x, int least)
-{
-    Sym holds = at_most(sym_const(least), x);
-    if (!sym_is(holds, 1))
-        require(in, holds,
-                arena_printf(in->arena, "%s (%s) must be at least %d", what, spelled(in, x), least));
-}
-
-static void require_equal(Inference *in, const char *what, Sym a, Sym b)
-{
-    Sym holds = a == b ? sym_const(1) : sym_min(at_most(a, b), at_most(b, a));
-    if (!sym_is(holds, 1))
-        require(
-            in, holds,
-            arena_printf(in->arena, "%s (%s and %s) must be equal", what, spelled(in, a), spelled(in, b)));
-}
+#include "graph/require.h"
 
 /* ---- Operands, attributes and results ---- */
 
@@ -89,25 +15,26 @@ static Type operand(const Inference *in, int index)
 static void check_dtype(const Inference *in, int index, DType dtype)
 {
     if (operand(in, index).dtype != dtype)
-        refuse(in, "operand %d must be %s", index, dtype_name(dtype));
+        node_refuse(in, "operand %d must be %s", index, dtype_name(dtype));
 }
 
 static void check_rank(const Inference *in, int index, int rank)
 {
     if (operand(in, index).rank != rank)
-        refuse(in, "operand %d must have rank %d", index, rank);
+        node_refuse(in, "operand %d must have rank %d", index, rank);
 }
 
 static void check_takes(const Inference *in, DType dtype, int takes)
 {
     if (!(takes & scalar_kind(dtype)))
-        refuse(in, "it does not take %s", dtype_name(dtype));
+        node_refuse(in, "it does not take %s", dtype_name(dtype));
 }
 
 static void check_operand_count(const Inference *in, int count)
 {
     if (in->node->operand_count != count)
-        refuse(in, "it takes %d operand%s, not %d", count, count == 1 ? "" : "s", in->node->operand_count);
+        node_refuse(in, "it takes %d operand%s, not %d", count, count == 1 ? "" : "s",
+                    in->node->operand_count);
 }
 
 /* The operands from `first` on have equal sizes, but along `free_axis`, which may be -1. */
@@ -125,7 +52,7 @@ static void check_same_sizes(Inference *in, int first, int free_axis)
 static void check_length(const Inference *in, const char *name, Syms list, int count)
 {
     if (list.count != count)
-        refuse(in, "%s must have %d entr%s, not %d", name, count, count == 1 ? "y" : "ies", list.count);
+        node_refuse(in, "%s must have %d entr%s, not %d", name, count, count == 1 ? "y" : "ies", list.count);
 }
 
 static void check_amounts(Inference *in, const char *name, Syms list, int count, int least)
@@ -141,13 +68,13 @@ static void check_constants(const Inference *in, const char *name, Syms list)
 {
     LIST_EACH (item, list)
         if (!sym_is_const(*item))
-            refuse(in, "%s must be constant, but has %s", name, spelled(in, *item));
+            node_refuse(in, "%s must be constant, but has %s", name, sym_string(in->arena, *item));
 }
 
 static void check_axis(const Inference *in, int64_t axis, int rank)
 {
     if (axis < 0 || axis >= rank)
-        refuse(in, "axis %lld is out of range for rank %d", (long long)axis, rank);
+        node_refuse(in, "axis %lld is out of range for rank %d", (long long)axis, rank);
 }
 
 /* The `axes` attribute names distinct axes of the first operand. Returns their set. */
@@ -159,7 +86,7 @@ static AxisSet check_axes(const Inference *in)
         int64_t axis = sym_value(*item);
         check_axis(in, axis, operand(in, 0).rank);
         if (seen & AXIS_BIT(axis))
-            refuse(in, "axis %d is repeated", (int)axis);
+            node_refuse(in, "axis %d is repeated", (int)axis);
         seen |= AXIS_BIT(axis);
     }
     return seen;
@@ -168,7 +95,7 @@ static AxisSet check_axes(const Inference *in)
 static void check_result_rank(const Inference *in, int rank)
 {
     if (rank > MAX_RANK)
-        refuse(in, "rank %d is over the limit of %d", rank, MAX_RANK);
+        node_refuse(in, "rank %d is over the limit of %d", rank, MAX_RANK);
 }
 
 /* Sizes of 0 are left out of the count, as the other sizes still make strides. */
@@ -182,7 +109,7 @@ static void check_sizes(Inference *in, const Sym *sizes, int rank)
         if (!sym_is_const(sizes[i]))
             unknown = sym_mul(unknown, sizes[i]);
         else if (__builtin_mul_overflow(known, MAX(sym_value(sizes[i]), 1), &known) || known > MAX_ELEMENTS)
-            refuse(in, "a tensor may have at most 2^56 elements");
+            node_refuse(in, "a tensor may have at most 2^56 elements");
     }
     require_at_most(in, "the number of elements", sym_scale(unknown, known), sym_const(MAX_ELEMENTS));
 }
@@ -205,7 +132,7 @@ void infer_input(Inference *in)
 {
     const Attributes *at = &in->node->at;
     if (!at->text[0])
-        refuse(in, "it needs a name");
+        node_refuse(in, "it needs a name");
     give(in, at->dtype, at->sizes.items, at->sizes.count);
 }
 
@@ -215,13 +142,14 @@ void infer_weight(Inference *in)
     infer_input(in);
     check_constants(in, "sizes", at->sizes);
     if (!at->weight)
-        refuse(in, "'%s' has no tensor", at->text);
+        node_refuse(in, "'%s' has no tensor", at->text);
     const Tensor *tensor = &at->weight->tensor;
     bool fits = tensor->dtype == at->dtype && tensor->rank == at->sizes.count;
     for (int i = 0; fits && i < tensor->rank; i++)
         fits = sym_is(at->sizes.items[i], tensor->sizes[i]);
     if (tensor->data && !fits)
-        refuse(in, "the values of '%s' are not %s", at->text, type_string(in->arena, in->results.items[0]));
+        node_refuse(in, "the values of '%s' are not %s", at->text,
+                    type_string(in->arena, in->results.items[0]));
 }
 
 void infer_literal(Inference *in)
@@ -266,14 +194,14 @@ void infer_reduce(Inference *in)
     Type x = operand(in, 0);
     bool accumulates = at->reducer == REDUCE_SUM || at->reducer == REDUCE_PROD;
     if (accumulates && (x.dtype == HONE_BOOL || dtype_arithmetic(x.dtype) != x.dtype))
-        refuse(in, "%s takes i32, i64, f32 or f64", info->name);
+        node_refuse(in, "%s takes i32, i64, f32 or f64", info->name);
     if (info->width == 2)
         check_dtype(in, 1, HONE_I64);
     check_same_sizes(in, 0, -1);
     AxisSet reduced = check_axes(in);
     for (int i = 1; i < at->axes.count; i++)
         if (sym_value(at->axes.items[i]) < sym_value(at->axes.items[i - 1]))
-            refuse(in, "axes must ascend");
+            node_refuse(in, "axes must ascend");
 
     Sym sizes[MAX_RANK];
     int rank = 0;
@@ -291,7 +219,7 @@ static DType check_factors(const Inference *in, int rank)
     check_rank(in, 0, rank);
     check_rank(in, 1, rank);
     check_dtype(in, 1, dtype);
-    check_takes(in, dtype, TAKES_INTEGER | TAKES_FLOAT);
+    check_takes(in, dtype, TAKES_NUMBER);
     return dtype_is_half(dtype) ? HONE_F32 : dtype;
 }
 
@@ -326,9 +254,9 @@ static void check_groups(Inference *in, Type x, Type w)
                   sym_scale(w.sizes[1], groups));
     Sym divides = sym_equal(sym_mod(w.sizes[0], sym_const(groups)), sym_const(0));
     if (!sym_is(divides, 1))
-        require(in, divides,
-                arena_printf(in->arena, "groups (%d) must divide the output channels (%s)", groups,
-                             spelled(in, w.sizes[0])));
+        require_that(in, divides,
+                     arena_printf(in->arena, "groups (%d) must divide the output channels (%s)", groups,
+                                  sym_string(in->arena, w.sizes[0])));
 }
 
 void infer_conv(Inference *in)
@@ -337,7 +265,7 @@ void infer_conv(Inference *in)
     Type x = operand(in, 0), w = operand(in, 1);
     int spatial = x.rank - 2;
     if (spatial < 1 || spatial > 3)
-        refuse(in, "operand 0 must have rank 3, 4 or 5");
+        node_refuse(in, "operand 0 must have rank 3, 4 or 5");
     DType dtype = check_factors(in, x.rank);
     check_groups(in, x, w);
     check_constants(in, "step", at->step);
@@ -396,16 +324,17 @@ static void check_slice(Inference *in, int axis, Sym length)
     Sym zero = sym_const(0), last = sym_add(first, sym_mul(step, sym_offset(size, -1)));
     bool backward = sym_proves_at_most(step, sym_const(-1));
     if (sym_is(step, 0))
-        refuse(in, "step must not be 0");
+        node_refuse(in, "step must not be 0");
     if (!backward)
         require_at_least(in, "step", step, 1);
     Sym low = backward ? last : first, high = backward ? first : last;
-    Sym inside = sym_min(at_most(zero, low), at_most(high, sym_offset(length, -1)));
-    Sym holds = sym_is(inside, 1) ? inside : sym_max(inside, at_most(size, zero));
+    Sym inside = sym_min(condition_at_most(zero, low), condition_at_most(high, sym_offset(length, -1)));
+    Sym holds = sym_is(inside, 1) ? inside : sym_max(inside, condition_at_most(size, zero));
     if (!sym_is(holds, 1))
-        require(in, holds,
-                arena_printf(in->arena, "elements %s to %s must lie inside axis %d, of size %s",
-                             spelled(in, first), spelled(in, last), axis, spelled(in, length)));
+        require_that(in, holds,
+                     arena_printf(in->arena, "elements %s to %s must lie inside axis %d, of size %s",
+                                  sym_string(in->arena, first), sym_string(in->arena, last), axis,
+                                  sym_string(in->arena, length)));
 }
 
 void infer_slice(Inference *in)
@@ -497,7 +426,7 @@ void infer_assert(Inference *in)
         check_rank(in, i, 0);
         const char *place = strstr(rest, "{}");
         if (!place)
-            refuse(in, "the message has no {} for operand %d", i);
+            node_refuse(in, "the message has no {} for operand %d", i);
         rest = place + 2;
     }
 }
@@ -514,12 +443,12 @@ void infer_cond(Inference *in)
     infer_call(in);
     const Region *other = in->node->regions[1];
     if (other->results.count != in->results.count)
-        refuse(in, "the branches give %d and %d results", in->results.count, other->results.count);
+        node_refuse(in, "the branches give %d and %d results", in->results.count, other->results.count);
     for (int i = 0; i < in->results.count; i++) {
         Type a = in->results.items[i], b = graph_type(in->graph, other->results.items[i]);
         if (!type_equal(a, b))
-            refuse(in, "the branches give %s and %s as result %d", type_string(in->arena, a),
-                   type_string(in->arena, b), i);
+            node_refuse(in, "the branches give %s and %s as result %d", type_string(in->arena, a),
+                        type_string(in->arena, b), i);
     }
 }
 
@@ -530,7 +459,7 @@ Inference infer_node(Arena *arena, const Graph *graph, const Node *node)
     if (primitive->operand_count != SOME_OPERANDS)
         check_operand_count(&in, primitive->operand_count);
     else if (node->operand_count == 0)
-        refuse(&in, "it needs an operand");
+        node_refuse(&in, "it needs an operand");
     primitive->infer(&in);
     return in;
 }

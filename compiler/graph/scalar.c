@@ -1,6 +1,7 @@
 /* The tables of scalar ops and reducers. Integer arithmetic is done unsigned, so that it wraps. */
 #include "graph/scalar.h"
 
+#include <assert.h>
 #include <math.h>
 
 static int64_t wrapping_negate(int64_t a)
@@ -115,8 +116,6 @@ COMPARISONS(COMPARISON_LOOPS)
 BIT_OPS(BIT_LOOP)
 FLOAT_OPS(FLOAT_LOOP)
 
-enum { TAKES_NUMBER = TAKES_INTEGER | TAKES_FLOAT, TAKES_ANY = TAKES_BOOL | TAKES_NUMBER };
-
 #define NUMBER_ROW(op, name, arity, cost, ...) \
     [SCALAR_##op] = {#name, arity, TAKES_NUMBER, false, cost, reals_##op, integers_##op},
 #define ANY_TYPE_ROW(op, name, arity, cost, ...) \
@@ -158,10 +157,10 @@ void scalar_apply(ScalarOp op, DType operand, DType result, const Scalar *const 
     } else if (op == SCALAR_NOT && operand == HONE_BOOL) { /* ~1 would round to true */
         for (int64_t i = 0; i < count; i++)
             results[i].integer = !I;
-    } else if (dtype_is_float(operand)) {
-        scalar_info(op)->reals(operands, count, results);
     } else {
-        scalar_info(op)->integers(operands, count, results);
+        ScalarLoop *loop = dtype_is_float(operand) ? scalar_info(op)->reals : scalar_info(op)->integers;
+        assert(loop && "the op does not take this type");
+        loop(operands, count, results);
     }
 }
 

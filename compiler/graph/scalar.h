@@ -75,6 +75,9 @@ typedef enum {
 } ScalarOp;
 
 enum { TAKES_BOOL = 1, TAKES_INTEGER = 2, TAKES_FLOAT = 4, MAX_ARITY = 3 };
+enum { TAKES_NUMBER = TAKES_INTEGER | TAKES_FLOAT, TAKES_ANY = TAKES_BOOL | TAKES_NUMBER };
+
+typedef void ScalarLoop(const Scalar *const *operands, int64_t count, Scalar *results);
 
 typedef struct {
     const char *name; /* the enumerator's, in lower case */
@@ -83,8 +86,7 @@ typedef struct {
     bool compares; /* the result is bool */
     int cost;      /* roughly, in vector instructions */
     /* Reference values for `count` elements, unrounded. Bool uses `integers`. Casts have neither. */
-    void (*reals)(const Scalar *const *operands, int64_t count, Scalar *results);
-    void (*integers)(const Scalar *const *operands, int64_t count, Scalar *results);
+    ScalarLoop *reals, *integers;
 } ScalarInfo;
 
 const ScalarInfo *scalar_info(ScalarOp op);

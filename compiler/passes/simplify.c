@@ -39,7 +39,7 @@ static void add_to_key(Arena *arena, Key *key, const Attributes *at, const Field
         LIST_EACH (item, *list)
             LIST_PUSH(arena, *key, (uintptr_t)*item);
     } else if (field->kind == FIELD_TEXT) {
-        for (const char *letter = at->text; *letter; letter++)
+        for (const char *letter = *(const char *const *)field_of(at, field); *letter; letter++)
             LIST_PUSH(arena, *key, (unsigned char)*letter);
         LIST_PUSH(arena, *key, 0);
     } else {

@@ -46,6 +46,22 @@ double epsilon(DType dtype)
     return EPSILONS[dtype];
 }
 
+Type with_dtype(Type type, DType dtype)
+{
+    return (Type){dtype, type.rank, type.sizes};
+}
+
+double largest(Sym size)
+{
+    return (double)sym_bounds(size).high;
+}
+
+int shortfall(Sym size, Sym window, Sym dilation)
+{
+    int64_t span = sym_value(dilation) * (sym_value(window) - 1) + 1;
+    return (int)MAX(0, span - MAX(0, sym_bounds(size).low));
+}
+
 /* ---- Small nodes ---- */
 
 Item item_view(Generator *g, OpKind op, Item x, Attributes at)

@@ -27,6 +27,11 @@ bool one_in(Generator *g, int n);
 DType random_dtype(Generator *g, int takes); /* TAKES_ flags */
 Sym random_size(Generator *g);
 Type item_type(const Generator *g, Item item);
+Type with_dtype(Type type, DType dtype);
+double largest(Sym size);
+
+/* How much padding a window needs to fit in an axis of any size that it may have. */
+int shortfall(Sym size, Sym window, Sym dilation);
 
 /* The spacing of a type's values around 1; 0 for integers. */
 double epsilon(DType dtype);
