@@ -154,7 +154,7 @@ static Argument call_def(Reader *reader, const Token *name, const Section *def, 
     const Argument *matched = reader_match(reader, given, name->text, def->words, def->words.count);
     Scope scope = {NULL, {reader->arena}, .origin = reader->scope->origin, .repeated = true};
     for (int i = 0; i < def->words.count; i++)
-        scope_bind(&scope, def->words.items[i], matched[i]);
+        text_scope_bind(&scope, def->words.items[i], matched[i]);
 
     const Token *resume = reader->next;
     reader->next = def->body;

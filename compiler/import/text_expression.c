@@ -92,7 +92,7 @@ Arguments reader_flatten(Reader *reader, Argument value)
 
 /* ---- Names ---- */
 
-void scope_bind(Scope *scope, const char *name, Argument value)
+void text_scope_bind(Scope *scope, const char *name, Argument value)
 {
     void **place = map_place_text(&scope->values, name);
     if (!*place) {

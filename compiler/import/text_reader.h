@@ -100,7 +100,7 @@ _Noreturn void fail_unknown(const char *what, const char *name, Words known);
 Argument reader_expression(Reader *reader);
 Arguments reader_arguments(Reader *reader); /* in parentheses, with keywords */
 Argument reader_name(Reader *reader);
-void scope_bind(Scope *scope, const char *name, Argument value);
+void text_scope_bind(Scope *scope, const char *name, Argument value);
 Argument argument_of_list(Arguments items);
 
 /* The items of nested lists, in order; anything else is one item. */

@@ -53,8 +53,9 @@ static void read_size(Reader *reader)
     int64_t hint = sym_value(sym_const(expect_constant(reader_expression(reader), "a hint")));
     if (hint < range.low || hint > range.high)
         fail("the hint %" PRId64 " is outside the range of '%s'", hint, name);
-    scope_bind(reader->scope, name,
-               (Argument){ARGUMENT_INTEGER, .integer = sym_size(reader->graph->pool, name, range, hint)});
+    text_scope_bind(
+        reader->scope, name,
+        (Argument){ARGUMENT_INTEGER, .integer = sym_size(reader->graph->pool, name, range, hint)});
 }
 
 static void read_guard(Reader *reader)
@@ -92,8 +93,8 @@ static void read_tensor(Reader *reader, OpKind op)
     at.weight = op == OP_WEIGHT ? reader_weight(reader, type) : NULL;
     reader->blamed = *place;
     reader->graph->origin = reader->scope->origin;
-    scope_bind(reader->scope, name,
-               (Argument){ARGUMENT_TENSOR, .tensor = graph_add(reader->graph, op, NULL, 0, &at)});
+    text_scope_bind(reader->scope, name,
+                    (Argument){ARGUMENT_TENSOR, .tensor = graph_add(reader->graph, op, NULL, 0, &at)});
 }
 
 static void read_input(Reader *reader)
@@ -165,7 +166,7 @@ static void assign_one(Reader *reader, Target target, Argument value)
             fail("%s is %s, not %s", target.name->text, type_string(reader->arena, type),
                  type_string(reader->arena, *target.type));
     }
-    scope_bind(reader->scope, target.name->text, value);
+    text_scope_bind(reader->scope, target.name->text, value);
 }
 
 static void assign(Reader *reader, Targets targets, Argument value)
