@@ -1,0 +1,221 @@
+/* Default fusion, in two sweeps. The first inlines what is plainly cheaper to recompute than to store.
+ * The second merges each remaining stage with its producers, wherever the estimate falls. */
+#include "fuse/default.h"
+
+#include <assert.h>
+
+enum {
+    MAX_INLINED_NODES = 96, /* keeps expressions, and the time to form them, small */
+    MAX_KERNEL_STAGES = 256,
+    MAX_REPEATED_COST = 16, /* of recomputing one element for all its uses */
+};
+
+/* A stage's body with its inlined producers. Shared producers count more than once. */
+typedef struct {
+    int nodes, operations, reads;
+    double cost;  /* of the arithmetic for one element */
+    double bytes; /* of the arrays that it reads */
+    bool reduces;
+    const Stage *product; /* the product whose epilogue it is, if any */
+} Summary;
+
+typedef struct {
+    Arena *arena;
+    Fusion *fusion;
+    Summary *summaries;
+    double *evaluations; /* by stage: how many of its elements its users load, in all */
+    const Kernel **kernel_of;
+} Fuser;
+
+static bool is_dead(const Stage *stage)
+{
+    return !stage->exposed && stage->users.count == 0;
+}
+
+static void count_evaluations(Fuser *fuser, const Stage *stage, ExprList nodes)
+{
+    double trips = stage->body->kind == EXPR_REDUCE ? expr_trips(stage->body) : 1;
+    LIST_EACH (node, nodes)
+        if ((*node)->kind == EXPR_LOAD)
+            fuser->evaluations[(*node)->stage->id] += stage_count(stage) * trips;
+}
+
+/* Only one product can host a stage, so the epilogues of all but the latest end before it. */
+static const Stage *choose_host(Fuser *fuser, const Stage *stage)
+{
+    const Stage *host = NULL;
+    LIST_EACH (read, stage->reads) {
+        const Stage *product = fuser->summaries[(*read)->id].product;
+        if (product && (!host || product->id > host->id))
+            host = product;
+    }
+    LIST_EACH (read, stage->reads) {
+        Summary *summary = &fuser->summaries[(*read)->id];
+        if (summary->product && summary->product != host)
+            fuser->fusion->is_member[(*read)->id] = true;
+    }
+    return host;
+}
+
+static Summary summarize(Fuser *fuser, const Stage *stage, ExprList nodes)
+{
+    Summary summary = {.nodes = nodes.count, .product = choose_host(fuser, stage)};
+    LIST_EACH (each, nodes) {
+        const Expr *node = *each;
+        summary.reduces |= node->kind == EXPR_REDUCE;
+        bool moves = node->op == SCALAR_SELECT || (node->op == SCALAR_AND && node->dtype == HONE_BOOL);
+        if (node->kind == EXPR_MAP) {
+            summary.operations++;
+            summary.cost += moves ? 0 : scalar_info((ScalarOp)node->op)->cost;
+        } else if (node->kind == EXPR_LOAD && fuser->fusion->is_member[node->stage->id]) {
+            summary.reads++;
+            summary.bytes += stage_bytes(node->stage);
+        } else if (node->kind == EXPR_LOAD) {
+            const Summary *inlined = &fuser->summaries[node->stage->id];
+            summary.nodes += inlined->nodes;
+            summary.operations += inlined->operations;
+            summary.reads += inlined->reads;
+            summary.cost += inlined->cost;
+            summary.bytes += inlined->bytes;
+        }
+    }
+    return summary;
+}
+
+/* Whether the stage's one user could go on with the same epilogue. */
+static bool continues_epilogue(const Fuser *fuser, const Stage *stage)
+{
+    const Stage *user = stage->users.count == 1 ? stage->users.items[0] : NULL;
+    return user && user->kind == STAGE_COMPUTED && user->constant == stage->constant &&
+           type_count(user->type) == type_count(stage->type) &&
+           fuser->evaluations[stage->id] == stage_count(stage);
+}
+
+static bool worth_inlining(const Fuser *fuser, const Stage *stage, const Summary *summary)
+{
+    if (stage_must_be_member(stage) || summary->reduces || summary->nodes > MAX_INLINED_NODES)
+        return false;
+    if (summary->product)
+        return continues_epilogue(fuser, stage);
+    LIST_EACH (user, stage->users) {
+        if ((*user)->kind == STAGE_PRODUCT && !stage->constant) /* it would be staged, so stored, anyway */
+            return false;
+        if ((*user)->kind == STAGE_COMPUTED && stage->constant && !(*user)->constant && summary->reads)
+            return false; /* it would be computed in every call */
+    }
+    const Options *options = fuser->fusion->options;
+    if (stage->users.count > 1 && (summary->reads > options->realize_reads_threshold ||
+                                   summary->operations > options->realize_opcount_threshold))
+        return false;
+    double repeats = fuser->evaluations[stage->id] / MAX(stage_count(stage), 1);
+    return repeats <= 1 ||
+           (summary->cost * repeats <= MAX_REPEATED_COST && summary->bytes <= 1.25 * stage_bytes(stage));
+}
+
+static void choose_members(Fuser *fuser)
+{
+    const Loops *loops = fuser->fusion->loops;
+    ExprList *nodes = NEW_ARRAY(fuser->arena, ExprList, loops->stages.count);
+    LIST_EACH (stage, loops->stages) {
+        if ((*stage)->body && !is_dead(*stage)) {
+            nodes[(*stage)->id] = expr_collect(fuser->arena, &(*stage)->body, 1);
+            count_evaluations(fuser, *stage, nodes[(*stage)->id]);
+        }
+    }
+    LIST_EACH (each, loops->stages) {
+        const Stage *stage = *each;
+        Summary *summary = &fuser->summaries[stage->id];
+        bool member = !is_dead(stage) || stage->kind == STAGE_INPUT;
+        if (member && stage->kind == STAGE_COMPUTED) {
+            *summary = summarize(fuser, stage, nodes[stage->id]);
+            member = !worth_inlining(fuser, stage, summary);
+        }
+        if (member)
+            summary->product = stage->kind == STAGE_PRODUCT && continues_epilogue(fuser, stage) ? stage : NULL;
+        fuser->fusion->is_member[stage->id] = member;
+    }
+}
+
+static StageList merge_lists(Arena *arena, StageList a, StageList b)
+{
+    StageList both = {0};
+    for (int i = 0, j = 0; i < a.count || j < b.count;) {
+        bool from_a = j == b.count || (i < a.count && a.items[i]->id < b.items[j]->id);
+        LIST_PUSH(arena, both, from_a ? a.items[i++] : b.items[j++]);
+    }
+    return both;
+}
+
+/* Makes `kernel` the home of its members. Those of `offered` that it does not store become inlined. */
+static void adopt(Fuser *fuser, const Kernel *kernel, StageList offered)
+{
+    LIST_EACH (stage, offered) {
+        fuser->fusion->is_member[(*stage)->id] = false;
+        fuser->kernel_of[(*stage)->id] = NULL;
+    }
+    LIST_EACH (stage, kernel->members) {
+        fuser->fusion->is_member[(*stage)->id] = true;
+        fuser->kernel_of[(*stage)->id] = kernel;
+    }
+}
+
+static bool try_merge(Fuser *fuser, const Kernel *a, const Kernel *b)
+{
+    if ((a->product && b->product) || a->computed.count + b->computed.count > MAX_KERNEL_STAGES)
+        return false;
+    /* A producer merged ahead of a product would be its prologue, which is no gain by default. */
+    if (b->product && kernel_last(a)->id < b->product->id)
+        return false;
+    Arena *trial = arena_create(fuser->arena);
+    const Rates *rates = &fuser->fusion->rates;
+    StageList members = merge_lists(trial, a->members, b->members);
+    const char *reason;
+    const Kernel *merged = kernel_form(trial, fuser->fusion, members, &reason);
+    if (!merged ||
+        kernel_seconds(trial, merged, rates) >= kernel_seconds(trial, a, rates) + kernel_seconds(trial, b, rates)) {
+        arena_destroy(trial);
+        return false;
+    }
+    adopt(fuser, merged, members);
+    return true;
+}
+
+/* The latest stage before `bound` that the kernel reads from another kernel. */
+static const Stage *latest_producer(const Fuser *fuser, const Kernel *kernel, int bound)
+{
+    const Stage *latest = NULL;
+    LIST_EACH (read, kernel->reads)
+        if ((*read)->id < bound && fuser->kernel_of[(*read)->id] && (!latest || (*read)->id > latest->id))
+            latest = *read;
+    return latest;
+}
+
+static void place_stage(Fuser *fuser, const Stage *stage)
+{
+    StageList alone = {&stage, 1, 1};
+    const char *reason;
+    const Kernel *kernel = kernel_form(fuser->arena, fuser->fusion, alone, &reason);
+    assert(kernel && "a stage alone is always a kernel");
+    adopt(fuser, kernel, alone);
+    for (const Stage *producer = stage; (producer = latest_producer(fuser, kernel, producer->id));)
+        if (try_merge(fuser, fuser->kernel_of[producer->id], kernel))
+            kernel = fuser->kernel_of[stage->id];
+}
+
+KernelList fuse_by_default(Arena *arena, Fusion *fusion)
+{
+    const Loops *loops = fusion->loops;
+    int count = loops->stages.count;
+    fusion->is_member = NEW_ARRAY(arena, bool, count);
+    Fuser fuser = {arena, fusion, NEW_ARRAY(arena, Summary, count), NEW_ARRAY(arena, double, count),
+                   NEW_ARRAY(arena, const Kernel *, count)};
+    choose_members(&fuser);
+    LIST_EACH (stage, loops->stages)
+        if (fusion->is_member[(*stage)->id] && ((*stage)->body || (*stage)->kind == STAGE_PRODUCT))
+            place_stage(&fuser, *stage);
+    KernelList kernels = {0};
+    for (int id = 0; id < count; id++)
+        if (fuser.kernel_of[id] && kernel_last(fuser.kernel_of[id])->id == id)
+            LIST_PUSH(arena, kernels, fuser.kernel_of[id]);
+    return kernels;
+}

@@ -1,0 +1,75 @@
+/* A kernel: a group of stages computed together, with everything between them inlined.
+ *
+ * A partition marks some stages as members of groups; every other stage is inlined into whichever
+ * kernels use it. Members inline each other too, so a kernel never reads what it writes. A member is
+ * stored only if something outside its kernel needs it. Kernels run in the order of their last members. */
+#ifndef HONE_FUSE_KERNEL_H
+#define HONE_FUSE_KERNEL_H
+
+#include "fuse/options.h"
+#include "loops/print.h"
+
+/* The few facts about a machine that fusion's estimates need. */
+typedef struct {
+    double launch_seconds, bytes_per_second, operations_per_second;
+    int workers; /* that share out a reduction's rows */
+} Rates;
+
+typedef struct {
+    const Loops *loops;
+    const Options *options;
+    Rates rates;
+    bool *is_member; /* by stage id; inputs and weights count as members */
+} Fusion;
+
+typedef struct {
+    const Stage *stage;
+    const Sym *coordinates; /* over the kernel's axes */
+    const Expr *value;
+} Store;
+
+typedef struct {
+    int rank;
+    const Sym *sizes;
+    LIST(Store) stores;
+    /* The axes that its reductions depend on; all of them if it has none. A store that depends on no
+     * other axis is made once for each such row. */
+    AxisSet outer;
+
+    /* If it has a product, its axes are the product's, and the stores read it only at those axes. */
+    const Stage *product;
+    Array operands[2];
+
+    StageList members;  /* those that are stored, and the product */
+    StageList computed; /* members and inlined stages, in order */
+    StageList reads;
+} Kernel;
+
+/* The one test of whether stages, in order, may form a kernel. Returns NULL and the reason if not. */
+Kernel *kernel_form(Arena *arena, const Fusion *fusion, StageList members, const char **reason);
+
+/* Whether a stage can never be inlined. */
+bool stage_must_be_member(const Stage *stage);
+
+static inline const Stage *kernel_last(const Kernel *kernel)
+{
+    return kernel->members.items[kernel->members.count - 1];
+}
+
+/* Every node of the stores' values. */
+ExprList kernel_nodes(Arena *arena, const Kernel *kernel);
+
+/* The outermost axes that the reductions among `nodes` depend on; `all` if there is none. */
+AxisSet reductions_axes(ExprList nodes, AxisSet all);
+
+/* The axes of these sizes that are longer than 1. */
+AxisSet axes_in_use(const Sym *sizes, int rank);
+
+/* At the hinted sizes, and leaving out a product's own work, which no fusion changes. */
+double kernel_operations(Arena *arena, const Kernel *kernel);
+double kernel_bytes(const Kernel *kernel);
+double kernel_seconds(Arena *arena, const Kernel *kernel, const Rates *rates);
+
+void kernel_describe(Describer *describer, const Kernel *kernel);
+
+#endif

@@ -1,0 +1,28 @@
+/* Compiler options: one table gives their names, kinds and defaults. docs/options.md describes them. */
+#ifndef HONE_FUSE_OPTIONS_H
+#define HONE_FUSE_OPTIONS_H
+
+#include "base/text.h"
+
+typedef struct {
+    int64_t max_fusion_size;
+    int64_t realize_reads_threshold, realize_opcount_threshold;
+    int64_t benchmark_fusion;
+    int64_t max_spills;
+    int64_t matmul_precision, conv_precision;
+} Options;
+
+enum { PRECISION_HIGHEST, PRECISION_HIGH };
+
+Options options_default(void);
+
+/* Fails on an unknown key or a value that does not suit it. */
+void options_set(Options *options, const char *key, const char *value);
+
+/* NULL for an unknown key. */
+const char *options_get(Arena *arena, const Options *options, const char *key);
+
+/* Those that differ from their defaults. */
+const char *options_string(Arena *arena, const Options *options);
+
+#endif

@@ -1,0 +1,95 @@
+/* Loops: the graph as stages, each an array and the expression for one of its elements.
+ *
+ * Views have dissolved into the coordinates of loads. Nothing is fused yet, and nothing says which
+ * stages reach memory, so one Loops serves every plan. Stages are in an order that they can run in. */
+#ifndef HONE_LOOPS_LOOPS_H
+#define HONE_LOOPS_LOOPS_H
+
+#include "loops/expr.h"
+
+typedef enum {
+    STAGE_INPUT,
+    STAGE_WEIGHT,
+    STAGE_COMPUTED,
+    STAGE_PRODUCT, /* a matrix product or convolution, which a template may take whole */
+    STAGE_SCRATCH, /* memory between one kernel's launches; made by code generation, and not listed */
+} StageKind;
+
+/* Stages inside a cond run only when `predicate` equals `taken`, and the parent's branch runs. */
+typedef struct Branch {
+    const struct Branch *parent;
+    const Stage *predicate;
+    bool taken;
+} Branch;
+
+typedef LIST(const Stage *) StageList;
+
+typedef struct {
+    Type type;
+    const Expr *element; /* over the axes of `type` */
+} Array;
+
+enum { NO_DEADLINE = INT32_MAX };
+
+struct Stage {
+    StageKind kind;
+    int id; /* its place in the list */
+    Type type;
+    const Sym *strides; /* in elements, should it reach memory */
+    const int *order;   /* its axes from the slowest in memory to the fastest */
+
+    const Expr *body;  /* of a computed stage */
+    Array operands[2]; /* of a product */
+    StageList reads, users;
+
+    bool constant;        /* it depends on weights alone, so it can be computed at load */
+    const Branch *branch; /* NULL outside any cond */
+    bool exposed;         /* the caller or the host reads it */
+    int deadline;         /* the first stage that cannot run until the host has read it */
+
+    Value value;
+    const Node *node;
+};
+
+typedef struct {
+    const Stage *condition;
+    StageList details;
+    const char *text;
+    const Branch *branch;
+} Check;
+
+typedef struct {
+    const Graph *graph;
+    ExprPool *pool;
+    LIST(Stage *) stages;
+    StageList inputs, outputs; /* in the graph's order; no stage is listed twice */
+    LIST(Check) checks;
+} Loops;
+
+/* Lowers a simplified graph, and chooses every stage's layout. */
+Loops *loops_lower(Arena *arena, const Graph *graph);
+
+/* The axes of an array of these sizes, in slots 0 to rank - 1. */
+void loops_axes(ExprPool *pool, const Sym *sizes, int rank, Sym *axes);
+
+/* The array's element where the coordinates are inside it, and `fill` elsewhere. */
+const Expr *array_padded(ExprPool *pool, Array array, const Sym *coordinates, Scalar fill);
+
+/* A product's element as a plain reduction over the given operands. */
+const Expr *loops_expand_product(ExprPool *pool, const Node *node, Type result, const Array *operands);
+
+/* ---- Layouts ---- */
+
+void loops_choose_layouts(Arena *arena, Loops *loops);
+
+/* Makes a stage dense, with its axes in `order`; NULL means row-major. */
+void stage_set_order(Arena *arena, Stage *stage, const int *order);
+
+/* In elements from the stage's start. */
+Sym stage_address(const Stage *stage, const Sym *coordinates);
+
+/* At the hinted sizes. */
+double stage_count(const Stage *stage);
+double stage_bytes(const Stage *stage);
+
+#endif
