@@ -20,7 +20,7 @@ static void reserve(Text *text, size_t extra)
     text->capacity = capacity;
 }
 
-__attribute__((format(printf, 2, 0))) static void append(Text *text, const char *format, va_list arguments)
+void text_add_list(Text *text, const char *format, va_list arguments)
 {
     va_list again;
     va_copy(again, arguments);
@@ -35,7 +35,7 @@ void text_add(Text *text, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    append(text, format, arguments);
+    text_add_list(text, format, arguments);
     va_end(arguments);
 }
 
@@ -45,7 +45,7 @@ void text_line(Text *text, const char *format, ...)
     text_add(text, "%*s", 4 * text->depth, "");
     va_list arguments;
     va_start(arguments, format);
-    append(text, format, arguments);
+    text_add_list(text, format, arguments);
     va_end(arguments);
     text->depth += text->length && text->data[text->length - 1] == '{';
     text_add(text, "\n");

@@ -2,6 +2,8 @@
 #ifndef HONE_BASE_TEXT_H
 #define HONE_BASE_TEXT_H
 
+#include <stdarg.h>
+
 #include "base/arena.h"
 
 typedef struct {
@@ -12,6 +14,7 @@ typedef struct {
 } Text;
 
 void text_add(Text *text, const char *format, ...) PRINTF_LIKE(2);
+void text_add_list(Text *text, const char *format, va_list arguments) __attribute__((format(printf, 2, 0)));
 
 /* Adds an indented line. One that ends with '{' indents those after it; one that starts with '}'
  * undoes that. */

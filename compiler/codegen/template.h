@@ -34,6 +34,7 @@ typedef struct {
     Operand operands[2];
     Operand result; /* its dtype is the accumulator's */
     bool tf32;      /* float32 operands may be rounded to TF32 */
+    const struct Nest *nest; /* the compiler's: set instead of the above for its own loop forms */
 } Problem;
 
 typedef struct Instance Instance;
@@ -68,6 +69,9 @@ typedef struct {
     double (*cost)(const Problem *problem, const int *values);
     void (*instantiate)(Instance *instance, const Problem *problem, const int *values);
 } Template;
+
+/* For a descriptor's own working memory. */
+Arena *instance_arena(Instance *instance);
 
 /* ---- Shaping operands ---- */
 

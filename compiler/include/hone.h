@@ -161,6 +161,9 @@ void hone_program_free(hone_program *program);
  * which share a target. A program that fails does not keep the others from being built. */
 bool hone_build(hone_program *const *programs, int count, hone_error *error);
 
+/* Identifies the problem: its ops, types and sizes, but no names, weights or options. */
+const char *hone_program_key(const hone_program *program);
+
 /* Inputs and outputs, with NULL data. A dynamic size is given as its example value. */
 const hone_named_tensor *hone_program_inputs(const hone_program *program, int *count);
 const hone_named_tensor *hone_program_outputs(const hone_program *program, int *count);
@@ -177,7 +180,7 @@ typedef struct {
 } hone_kernel;
 
 typedef struct {
-    const char *key;            /* of the problem: ops, types and sizes, but no names or weights */
+    const char *key;            /* see hone_program_key */
     const char *source_digest;  /* of all generated source */
     const hone_kernel *kernels; /* launched in each call, in order */
     int kernel_count;

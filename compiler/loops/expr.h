@@ -16,6 +16,7 @@ typedef struct Stage Stage;
 /* Who uses which axis slots. A stage's or kernel's own axes are slots 0 to rank - 1. */
 enum {
     FIRST_REDUCTION_SLOT = MAX_RANK,
+    TASK_SLOT = AXIS_SLOTS - 3, /* the flat index that a kernel's outer axes are decoded from */
     PASS_SLOT = AXIS_SLOTS - 2, /* the blocks of a vector loop */
     LANE_SLOT = AXIS_SLOTS - 1, /* the lanes of a block */
 };

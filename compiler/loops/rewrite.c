@@ -33,10 +33,10 @@ static const Expr *rewrite_reduce(const Rewriter *outer, const Expr *x)
     Rewriter inner = *outer;
     Sym axes[AXIS_SLOTS];
     for (int i = 0, slot = FIRST_REDUCTION_SLOT; i < x->syms.count; i++, slot++) {
-        while (slot < PASS_SLOT && taken & AXIS_BIT(slot))
+        while (slot < TASK_SLOT && taken & AXIS_BIT(slot))
             slot++;
-        if (slot >= PASS_SLOT)
-            fail("reductions are nested over more than %d axes", PASS_SLOT - FIRST_REDUCTION_SLOT);
+        if (slot >= TASK_SLOT)
+            fail("reductions are nested over more than %d axes", TASK_SLOT - FIRST_REDUCTION_SLOT);
         Leaf old = sym_leaf(x->syms.items[i]);
         inner.axes[old.number] = axes[i] = sym_axis(outer->pool->syms, slot, old.extent);
     }
