@@ -118,7 +118,7 @@ Nest *nest_create(Arena *arena, ExprPool *pool, int rank, const Sym *sizes, Axis
 {
     Nest *nest = NEW(arena, Nest);
     /* Rewriting, even with nothing, puts the reductions' own axes in their canonical slots. */
-    *nest = (Nest){arena, pool, .stores = exprs_rewrite(arena, pool, stores, &(Rewrite){0})};
+    *nest = (Nest){arena, pool, .stores = exprs_rewrite(arena, pool, stores, &(Rewrite){.may_stray = false})};
     Sym axes[MAX_RANK];
     loops_axes(pool, sizes, rank, axes);
     for (int i = 0; i < rank; i++) {

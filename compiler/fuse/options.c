@@ -75,6 +75,11 @@ void options_set(Options *options, const char *key, const char *value)
     *place_of(options, option) = parse_value(option, value);
 }
 
+const char *options_key(int index)
+{
+    return index < COUNT_OF(OPTIONS) ? OPTIONS[index].key : NULL;
+}
+
 const char *options_get(Arena *arena, const Options *options, const char *key)
 {
     const Option *option = find(key);

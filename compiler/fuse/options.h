@@ -19,6 +19,9 @@ Options options_default(void);
 /* Fails on an unknown key or a value that does not suit it. */
 void options_set(Options *options, const char *key, const char *value);
 
+/* The key of each option in turn; NULL past the last. */
+const char *options_key(int index);
+
 /* NULL for an unknown key. */
 const char *options_get(Arena *arena, const Options *options, const char *key);
 

@@ -19,4 +19,12 @@ Graph *pass_simplify(Arena *arena, const Graph *graph);
  * returns a simplified graph. */
 Graph *pass_fold_scales(Arena *arena, const Graph *graph);
 
+typedef struct {
+    int64_t workers, lanes; /* CPU threads and vector lanes; or multiprocessors and their threads */
+    int64_t least_share;    /* elements that are worth a worker's while */
+} Parallelism;
+
+/* Does a long reduction to few results in two steps, so that the whole machine can share the first. */
+Graph *pass_split_reductions(Arena *arena, const Graph *graph, Parallelism machine);
+
 #endif

@@ -1,0 +1,205 @@
+/* hone.h: compiling, building and inspecting programs. */
+#include "api/objects.h"
+#include "graph/print.h"
+#include "runtime/report.h"
+
+typedef struct {
+    const hone_model *model;
+    hone_target *target;
+    const hone_options *options;
+    const hone_plan *plan;
+} Compilation;
+
+/* A question to a program, and its answer. */
+typedef struct {
+    hone_program *program;
+    int index;
+    const char *text;
+    StringList list;
+} Query;
+
+static hone_program *wrap(Arena *arena, hone_target *target, const Graph *source, const Compiled *compiled)
+{
+    hone_program *program = NEW(arena, hone_program);
+    *program = (hone_program){arena, target, source, compiled, compiled ? compiled->lowered->key : ""};
+    Interface interface = compiled ? compiled->program.interface : interface_of_graph(arena, source);
+    LIST_EACH (port, interface.inputs)
+        LIST_PUSH(arena, program->inputs, (hone_named_tensor){port->name, port_tensor(port, NULL)});
+    LIST_EACH (port, interface.outputs)
+        LIST_PUSH(arena, program->outputs, (hone_named_tensor){port->name, port_tensor(port, NULL)});
+    for (int i = 0; compiled && i < compiled->choices.count; i++)
+        LIST_PUSH(arena, program->choices, compiled->choices.items[i]->shown);
+    return program;
+}
+
+static void *compile(Arena *arena, void *data)
+{
+    const Compilation *request = data;
+    if (!request->target->device)
+        return wrap(arena, request->target, request->model->graph, NULL);
+    Options options = request->options ? request->options->options : options_default();
+    const Lowered *lowered = compile_lower(arena, request->model->graph, request->target->device, &options);
+    return wrap(arena, request->target, lowered->source,
+                compile_whole(arena, lowered, request->plan ? &request->plan->plan : NULL));
+}
+
+hone_program *hone_compile(const hone_model *model, hone_target *target, const hone_options *options,
+                           const hone_plan *plan, hone_error *error)
+{
+    return arena_construct(compile, &(Compilation){model, target, options, plan}, error);
+}
+
+void hone_program_free(hone_program *program)
+{
+    arena_destroy(program ? program->arena : NULL);
+}
+
+/* ---- Building ---- */
+
+typedef struct {
+    hone_program *const *programs;
+    int count;
+} Programs;
+
+static void build(Arena *arena, void *data)
+{
+    const Programs *all = data;
+    LIST(Unit *) units = {0};
+    LIST(Arena *) owners = {0};
+    for (int i = 0; i < all->count; i++) {
+        const hone_program *program = all->programs[i];
+        if (program->target != all->programs[0]->target)
+            fail("programs that are built together must share a target");
+        for (int u = 0; program->compiled && u < program->compiled->program.units.count; u++) {
+            LIST_PUSH(arena, units, program->compiled->program.units.items[u]);
+            LIST_PUSH(arena, owners, program->arena);
+        }
+    }
+    if (!units.count)
+        return;
+    Device *device = all->programs[0]->target->device;
+    device->backend->build(device, units.items, owners.items, units.count);
+    LIST_EACH (unit, units)
+        if ((*unit)->failure)
+            fail("kernel %s does not compile: %s", (*unit)->entries.items[0].name, (*unit)->failure);
+}
+
+bool hone_build(hone_program *const *programs, int count, hone_error *error)
+{
+    return arena_scope(build, &(Programs){programs, count}, error);
+}
+
+void program_build(hone_program *program)
+{
+    hone_error error;
+    if (!hone_build(&program, 1, &error))
+        fail("%s", error.message);
+}
+
+/* ---- Inspecting ---- */
+
+const char *hone_program_key(const hone_program *program)
+{
+    return program->key;
+}
+
+const hone_named_tensor *hone_program_inputs(const hone_program *program, int *count)
+{
+    *count = program->inputs.count;
+    return program->inputs.items;
+}
+
+const hone_named_tensor *hone_program_outputs(const hone_program *program, int *count)
+{
+    *count = program->outputs.count;
+    return program->outputs.items;
+}
+
+static const Compiled *compiled_of(const hone_program *program)
+{
+    if (!program->compiled)
+        fail("the interpreter runs the graph itself, so it has no loops, kernels or source");
+    return program->compiled;
+}
+
+static void print_stage(void *data)
+{
+    Query *query = data;
+    Text text = {query->program->arena};
+    if (query->index == HONE_STAGE_GRAPH)
+        graph_print(&text, query->program->source);
+    else if (query->index == HONE_STAGE_LOOPS)
+        report_loops(&text, compiled_of(query->program));
+    else if (query->index == HONE_STAGE_PROGRAM)
+        program_print(&text, &compiled_of(query->program)->program);
+    else
+        report_source(&text, compiled_of(query->program));
+    query->text = text_string(&text);
+}
+
+const char *hone_program_text(hone_program *program, hone_stage stage, hone_error *error)
+{
+    Query query = {program, stage};
+    fail_protect(print_stage, &query, error);
+    return query.text;
+}
+
+static void find_facts(void *data)
+{
+    hone_program *program = data;
+    const Compiled *compiled = compiled_of(program);
+    program_build(program);
+    hone_facts facts = report_facts(program->arena, compiled);
+    program->facts = COPY_ARRAY(program->arena, &facts, 1);
+}
+
+const hone_facts *hone_program_facts(hone_program *program, hone_error *error)
+{
+    if (!program->facts)
+        fail_protect(find_facts, program, error);
+    return program->facts;
+}
+
+/* ---- Choices ---- */
+
+const hone_choice *hone_program_choices(const hone_program *program, int *count)
+{
+    *count = program->choices.count;
+    return program->choices.items;
+}
+
+static const Choice *choice_of(const Query *query)
+{
+    if (query->index < 0 || query->index >= query->program->choices.count)
+        fail("the program has %d choices, and none numbered %d", query->program->choices.count, query->index);
+    return query->program->compiled->choices.items[query->index];
+}
+
+static void list_candidates(void *data)
+{
+    Query *query = data;
+    const Choice *choice = choice_of(query);
+    query->list = compile_candidates(query->program->arena, query->program->compiled, choice);
+    LIST_PUSH(query->program->arena, query->list, NULL); /* so that even an empty list is not NULL */
+}
+
+const char *const *hone_program_candidates(hone_program *program, int choice, int *count, hone_error *error)
+{
+    Query query = {program, choice};
+    bool listed = fail_protect(list_candidates, &query, error);
+    *count = listed ? query.list.count - 1 : 0;
+    return listed ? query.list.items : NULL;
+}
+
+static void *cut_piece(Arena *arena, void *data)
+{
+    const Query *query = data;
+    const hone_program *whole = query->program;
+    const Choice *choice = choice_of(query);
+    return wrap(arena, whole->target, whole->source, compile_piece(arena, whole->compiled, choice, query->text));
+}
+
+hone_program *hone_program_piece(hone_program *program, int choice, const char *value, hone_error *error)
+{
+    return arena_construct(cut_piece, &(Query){program, choice, value}, error);
+}

@@ -1,0 +1,101 @@
+/* Facts and listings. */
+#include "runtime/report.h"
+
+static const char *origins_of(Arena *arena, const Kernel *kernel)
+{
+    Text text = {arena};
+    Map seen = {arena};
+    LIST_EACH (stage, kernel->computed) {
+        const char *origin = (*stage)->node->origin;
+        if (!origin || ((*stage)->constant && !kernel_last(kernel)->constant) || map_find_text(&seen, origin))
+            continue;
+        *map_place_text(&seen, origin) = arena;
+        text_add(&text, "%s%s", text.length ? ", " : "", origin);
+    }
+    return text_string(&text);
+}
+
+static double product_flops(const Stage *product)
+{
+    Type weight = product->operands[1].type;
+    double depth = product->node->op == OP_CONTRACT ? (double)sym_hint(weight.sizes[1])
+                                                    : (double)sym_hint(sym_product(weight.sizes + 1, weight.rank - 1));
+    return 2 * depth * stage_count(product);
+}
+
+static void note_precision(hone_facts *facts, DType dtype)
+{
+    static const int COARSENESS[DTYPE_COUNT] = {[HONE_F32] = 1, [HONE_F16] = 2, [HONE_BF16] = 3};
+    if (COARSENESS[dtype] > COARSENESS[facts->precision])
+        facts->precision = dtype;
+}
+
+static void add_work(hone_facts *facts, const Compiled *compiled, const Kernel *kernel, bool *counted)
+{
+    const Lowered *lowered = compiled->lowered;
+    LIST_EACH (stage, kernel->computed)
+        note_precision(facts, (*stage)->type.dtype);
+    for (int i = 0; kernel->product && i < 2; i++)
+        note_precision(facts, kernel->operands[i].type.dtype);
+    facts->tf32 |= kernel->product && product_may_use_tf32(lowered->device, &lowered->options, kernel->product);
+    if (kernel_last(kernel)->constant)
+        return;
+    facts->flops += kernel->product ? product_flops(kernel->product) : 0;
+    LIST_EACH (read, kernel->reads) {
+        if ((*read)->constant && !counted[(*read)->id])
+            facts->bytes += stage_bytes(*read);
+        counted[(*read)->id] = true;
+    }
+}
+
+static void add_memory(Arena *arena, hone_facts *facts, const Program *program)
+{
+    int64_t *offsets = NEW_ARRAY(arena, int64_t, program->buffers.count);
+    int *live = NEW_ARRAY(arena, int, program->buffers.count);
+    const BufferRole held[] = {BUFFER_CONSTANT, BUFFER_TEMPORARY, BUFFER_OUTPUT};
+    for (int i = 0; i < COUNT_OF(held); i++)
+        facts->peak_bytes += program_place(program, held[i], NULL, offsets, live);
+    LIST_EACH (buffer, program->buffers)
+        facts->bytes += (*buffer)->port >= 0 ? stage_bytes((*buffer)->stage) : 0;
+}
+
+hone_facts report_facts(Arena *arena, const Compiled *compiled)
+{
+    const Program *program = &compiled->program;
+    hone_kernel *kernels = NEW_ARRAY(arena, hone_kernel, program->steps.count);
+    hone_facts facts = {compiled->lowered->key, .kernels = kernels, .precision = HONE_F64};
+    LIST_EACH (step, program->steps) {
+        const Entry *entry = &(*step)->unit->entries.items[(*step)->entry];
+        const Site *site = (*step)->site;
+        kernels[facts.kernel_count++] =
+            (hone_kernel){entry->name, origins_of(arena, site->kernel), site->key, entry->registers, entry->spills};
+        facts.spills += entry->spills;
+    }
+    LIST_EACH (choice, compiled->choices)
+        facts.planned_choices += (*choice)->planned;
+    bool *counted = NEW_ARRAY(arena, bool, compiled->lowered->loops->stages.count);
+    LIST_EACH (kernel, compiled->kernels)
+        add_work(&facts, compiled, *kernel, counted);
+    add_memory(arena, &facts, program);
+    Text source = {arena};
+    report_source(&source, compiled);
+    facts.source_digest = text_digest(arena, text_string(&source), source.length);
+    return facts;
+}
+
+void report_loops(Text *text, const Compiled *compiled)
+{
+    LIST_EACH (kernel, compiled->kernels) {
+        Describer *describer = describer_create(text->arena);
+        describer->by_id = true;
+        kernel_describe(describer, *kernel);
+        text_add(text, "# %s%s\n%s\n", kernel_last(*kernel)->constant ? "at load: " : "", origins_of(text->arena, *kernel),
+                 text_string(&describer->text));
+    }
+}
+
+void report_source(Text *text, const Compiled *compiled)
+{
+    LIST_EACH (unit, compiled->program.units)
+        text_add(text, "%s\n", (*unit)->source);
+}
