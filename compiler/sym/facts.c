@@ -223,6 +223,18 @@ int sym_division_count(Sym x)
     return sym_is_const(x) ? 0 : x->axis_divisions;
 }
 
+bool sym_mentions(Sym x, Sym leaf)
+{
+    if (x == leaf || sym_is_const(x) || sym_leaf(x).kind != LEAF_NONE)
+        return x == leaf;
+    if (x->kind != SYM_SUM)
+        return sym_mentions(x->a, leaf) || sym_mentions(x->b, leaf);
+    for (int i = 0; i < x->term_count; i++)
+        if (sym_mentions(x->terms[i].monomial, leaf))
+            return true;
+    return false;
+}
+
 Sym sym_stride(Sym x, int slot)
 {
     Sym stride = sym_const(0);

@@ -110,6 +110,9 @@ bool sym_proves_at_most(Sym a, Sym b);
 /* The slots that `x` depends on. */
 AxisSet sym_axes(Sym x);
 
+/* Whether a leaf occurs in `x`, other than in an axis's extent. It neither allocates nor fails. */
+bool sym_mentions(Sym x, Sym leaf);
+
 /* How much `x` grows per step of an axis, if that depends on no axis; otherwise NULL. */
 Sym sym_stride(Sym x, int slot);
 
