@@ -256,7 +256,7 @@ static void next_offsets(Reader *reader, int64_t count, int64_t *offsets)
 /* Each lane holds one result, and takes its few terms in turn. */
 static void reduce_short(Reduction *reduction, AxisSet axes, const Tensor *operands, int64_t terms)
 {
-    int64_t term_offsets[MAX_TUPLE][ELEMENT_RUN] = {0}, lane_offsets[MAX_TUPLE][ELEMENT_RUN];
+    int64_t term_offsets[MAX_TUPLE][ELEMENT_RUN] = {0}, lane_offsets[MAX_TUPLE][ELEMENT_RUN] = {0};
     Reader *readers = reduction->readers;
     for (int member = 0; member < reduction->width; member++) {
         Tensor outer = keep_axes(&operands[member], ~axes), inner = keep_axes(&operands[member], axes);
