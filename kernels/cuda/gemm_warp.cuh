@@ -83,17 +83,17 @@ INLINE void multiply_slice(Sums &sums, Fragments &slice)
 
 #else
 
-enum { SLICES = 8 };
+enum { SLICES = 16 };
 
-/* A chunk of each row and column that the thread sums. */
+/* Two elements of each row and column that the thread sums. Whole chunks would spill. */
 struct Fragments {
-    f32 rows[2 * ROW_BLOCKS][4], columns[2 * COLUMN_BLOCKS][4];
+    f32 rows[2 * ROW_BLOCKS][2], columns[2 * COLUMN_BLOCKS][2];
 };
 
-INLINE void load_chunk(f32 *values, u32 address)
+INLINE void load_pair(f32 *values, u32 address)
 {
-    asm volatile("ld.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
-                 : "=f"(values[0]), "=f"(values[1]), "=f"(values[2]), "=f"(values[3])
+    asm volatile("ld.shared.v2.f32 {%0, %1}, [%2];"
+                 : "=f"(values[0]), "=f"(values[1])
                  : "r"(address)
                  : "memory");
 }
@@ -102,15 +102,15 @@ INLINE void load_slice(Fragments &to, u32 rows, u32 columns, int slice)
 {
     u32 lane = threadIdx.x % 32;
     UNROLLED (i, 2 * ROW_BLOCKS)
-        load_chunk(to.rows[i], ((rows + chunk_offset(lane / 4, 0)) ^ slice * 16) + i * 8 * LINE);
+        load_pair(to.rows[i], ((rows + chunk_offset(lane / 4, 0)) ^ slice * 8) + i * 8 * LINE);
     UNROLLED (j, 2 * COLUMN_BLOCKS)
-        load_chunk(to.columns[j],
-                   ((columns + chunk_offset(lane % 4 * 2 + j % 2, 0)) ^ slice * 16) + j / 2 * 8 * LINE);
+        load_pair(to.columns[j],
+                  ((columns + chunk_offset(lane % 4 * 2 + j % 2, 0)) ^ slice * 8) + j / 2 * 8 * LINE);
 }
 
 INLINE void multiply_slice(Sums &sums, Fragments &slice)
 {
-    UNROLLED (k, 4)
+    UNROLLED (k, 2)
         UNROLLED (i, 2 * ROW_BLOCKS)
             UNROLLED (j, 2 * COLUMN_BLOCKS) {
                 f32 &sum = sums.at[i / 2][j / 2][i % 2 * 2 + j % 2];

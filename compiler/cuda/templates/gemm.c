@@ -103,7 +103,7 @@ static bool is_worth_trying(const Machine *machine, const Tiling *tiling, const 
 
 static int resident_blocks(const Problem *problem, const Tiling *tiling)
 {
-    int fragments = (tiling->warp_rows + tiling->warp_columns) / (uses_tensor_cores(problem) ? 2 : 1);
+    int fragments = tiling->warp_rows / 2 + tiling->warp_columns / (uses_tensor_cores(problem) ? 2 : 1);
     int registers = MIN(255, sums_per_thread(tiling) + fragments + 4 * rows_per_thread(tiling) + 40);
     return MIN(65536 / (32 * tiling->warps * registers),
                problem->machine->shared_bytes_per_multiprocessor / (tiling->shared_bytes + 1024));
