@@ -3,6 +3,8 @@
 
 const Template *const *cpu_templates(int *count)
 {
-    *count = 0;
-    return NULL;
+    static const Template *const TEMPLATES[] = {&CPU_MATMUL, &CPU_CONVOLUTION, &CPU_DEPTHWISE, &CPU_WINOGRAD,
+                                                &CPU_WINOGRAD_FLY};
+    *count = COUNT_OF(TEMPLATES);
+    return TEMPLATES;
 }

@@ -1,0 +1,291 @@
+/* What the two Winograd templates share: tiles, staging, the transforms' cost and the prelude. */
+#include "cpu/templates/tiling.h"
+
+#include <math.h>
+
+/* With fewer channels or filters, the transforms cost more than they save. */
+enum { FEWEST_CHANNELS = 8, LINE_FLOATS = LINE_BYTES / 4 };
+
+/* A strided convolution of few channels gains more of them by taking patches for pixels. */
+static int choose_phases(const Convolution *convolution)
+{
+    int64_t step = convolution->axes[X].step;
+    return step == 2 && convolution->axes[Y].step == step && convolution->channels < FEWEST_CHANNELS ? 2 : 1;
+}
+
+static Convolution over_patches(Convolution convolution, int phases)
+{
+    if (phases == 1)
+        return convolution;
+    convolution.channels *= (int64_t)phases * phases;
+    for (int axis = Y; axis <= X; axis++) {
+        Window *window = &convolution.axes[axis];
+        *window = (Window){
+            .output = window->output, .taps = ceil_div(window->taps, phases), .step = 1, .dilation = 1};
+        window->input = window_span(window);
+    }
+    convolution.taps = convolution.axes[Y].taps * convolution.axes[X].taps;
+    return convolution;
+}
+
+bool tiling_applies(const Problem *problem)
+{
+    if (!convolution_applies(problem) || problem->result.rank == STANDARD_RANK || problem->at->groups > 1)
+        return false;
+    Convolution convolution = convolution_read(problem);
+    if (convolution.axes[Y].dilation > 1 || convolution.axes[X].dilation > 1)
+        return false;
+    convolution = over_patches(convolution, choose_phases(&convolution));
+    const Window *down = &convolution.axes[Y], *across = &convolution.axes[X];
+    return convolution.channels >= FEWEST_CHANNELS && convolution.filters >= FEWEST_CHANNELS &&
+           (down->taps > down->step || across->taps > across->step) &&
+           toom_cook_most_outputs(down->taps, down->step) > 1 &&
+           toom_cook_most_outputs(across->taps, across->step) > 1;
+}
+
+bool tiling_start(Tiling *tiling, const Problem *problem, int size)
+{
+    Convolution convolution = convolution_read(problem);
+    int phases = choose_phases(&convolution);
+    *tiling = (Tiling){over_patches(convolution, phases), phases, .grain = 1};
+    bool is_new = false;
+    for (int axis = Y; axis <= X; axis++) {
+        const Window *window = &tiling->convolution.axes[axis];
+        int outputs = MIN(size, toom_cook_most_outputs(window->taps, window->step)), last = outputs;
+        if (sym_is_const(window->output)) {
+            outputs = (int)MIN(outputs, sym_value(window->output));
+            last = (int)((sym_value(window->output) - 1) % outputs) + 1;
+        }
+        tiling->algorithms[axis] = toom_cook_create((int)window->taps, (int)window->step, outputs, last);
+        tiling->tiles[axis] = sym_ceil_div(window->output, sym_const(outputs));
+        is_new |= outputs == size;
+    }
+    return is_new;
+}
+
+Sym tiling_tile_count(const Tiling *tiling)
+{
+    return sym_mul(tiling->convolution.images, sym_mul(tiling->tiles[Y], tiling->tiles[X]));
+}
+
+int64_t tiling_positions(const Tiling *tiling)
+{
+    return (int64_t)tiling->algorithms[Y].full.slot_count * tiling->algorithms[X].full.slot_count;
+}
+
+static int64_t panel_width(const Tiling *tiling)
+{
+    return (int64_t)tiling->tile.vectors * tiling->convolution.problem->machine->lanes;
+}
+
+int64_t tiling_panels(const Tiling *tiling)
+{
+    return ceil_div(tiling->convolution.filters, panel_width(tiling));
+}
+
+/* ---- Scratch, in floats. A stride of an odd number of cache lines visits every set of the cache. ---- */
+
+static int64_t odd_lines(int64_t floats)
+{
+    return (ceil_div(floats, LINE_FLOATS) | 1) * LINE_FLOATS;
+}
+
+static int64_t factors_tile(const Tiling *tiling)
+{
+    return odd_lines(tiling->convolution.channels);
+}
+
+/* In tiles: the micro-kernel's last pass may run over. */
+static int64_t block_room(const Tiling *tiling)
+{
+    return ceil_div(tiling->block_tiles, tiling->tile.rows) * tiling->tile.rows;
+}
+
+static int64_t factors_position(const Tiling *tiling)
+{
+    return odd_lines(block_room(tiling) * factors_tile(tiling));
+}
+
+static int64_t products_position(const Tiling *tiling)
+{
+    return odd_lines(block_room(tiling) * panel_width(tiling));
+}
+
+int64_t tiling_scratch_bytes(const Tiling *tiling)
+{
+    return 4 * tiling_positions(tiling) * (factors_position(tiling) + products_position(tiling));
+}
+
+/* ---- Cost ---- */
+
+/* The slots that a tile has along an axis, on average. */
+static double mean_slots(const Tiling *tiling, int axis)
+{
+    const Algorithms *both = &tiling->algorithms[axis];
+    return both->full.slot_count -
+           (double)(both->full.slot_count - both->shortened.slot_count) / typical(tiling->tiles[axis]);
+}
+
+double tiling_seconds(const Tiling *tiling, double multiplying_cycles, double weight_bytes)
+{
+    const Convolution *convolution = &tiling->convolution;
+    const Machine *machine = convolution->problem->machine;
+    const Algorithm *down = &tiling->algorithms[Y].full, *across = &tiling->algorithms[X].full;
+    int64_t blocks = typical(tiling->blocks), panels = tiling_panels(tiling);
+    double tiles = (double)typical(tiling_tile_count(tiling)) / blocks;
+    double positions = mean_slots(tiling, Y) * mean_slots(tiling, X);
+    double factor_bytes = 4 * positions * tiles * convolution->channels;
+    double product_bytes = 4 * positions * tiles * panel_width(tiling);
+    double working_set = factor_bytes + product_bytes + fmin(weight_bytes, 0.25 * machine->l2_bytes);
+
+    /* About a cycle and a half for each vector that a pass of a transform writes or reads, if more. */
+    double input = tiles * ceil_div(convolution->channels, machine->lanes) * 1.5 *
+                       (positions + mean_slots(tiling, Y) * toom_cook_span(across)) +
+                   tiles * 100 + fetch_cycles(machine, factor_bytes, working_set);
+    double output = tiles * tiling->tile.vectors * 1.5 * (positions + down->outputs * mean_slots(tiling, X)) +
+                    tiles * 50 + fetch_cycles(machine, product_bytes, working_set);
+
+    int64_t tasks_each = ceil_div(blocks * panels, machine->info.threads);
+    double blocks_each = (double)ceil_div(tasks_each, panels);
+    double weights =
+        weight_cycles(weight_bytes) / blocks_each +
+        fetch_cycles(machine, weight_bytes, weight_bytes * panels + working_set) * (1 - 1 / blocks_each);
+    double reading = weights + fetch_cycles(machine, factor_bytes + product_bytes, working_set);
+    return tasks_seconds(machine, blocks * panels,
+                         overlapped(multiplying_cycles, reading) + output + input * blocks_each / tasks_each);
+}
+
+/* ---- The prelude ---- */
+
+/* A standard view of patches: channel (c, y, x) of pixel (Y, X) is channel c at (Y, X) * phases + (y, x). */
+static Operand view_patches(Instance *instance, const Tiling *tiling, const Operand *operand, bool is_input)
+{
+    const Problem *problem = tiling->convolution.problem;
+    Convolution given = convolution_read(problem);
+    View view = {STANDARD_RANK,
+                 {operand->sizes[OUTER], sym_const(tiling->convolution.channels), sym_const(1)},
+                 .padded = true};
+    for (int axis = Y; axis <= X; axis++) {
+        const Window *window = &tiling->convolution.axes[axis];
+        view.sizes[SPATIAL + axis] = is_input ? window->input : sym_const(window->taps);
+    }
+    Sym sizes[] = {operand->sizes[CHANNEL], sym_const(tiling->phases), sym_const(tiling->phases)}, parts[3];
+    sym_unflatten(view_axis(problem, &view, CHANNEL), sizes, COUNT_OF(sizes), parts);
+    view.coordinates[OUTER] = view_axis(problem, &view, OUTER);
+    view.coordinates[CHANNEL] = parts[0];
+    view.coordinates[SPATIAL + Z] = sym_const(0);
+    for (int axis = Y; axis <= X; axis++) {
+        Sym corner = sym_scale(view_axis(problem, &view, SPATIAL + axis), tiling->phases);
+        view.coordinates[SPATIAL + axis] =
+            sym_offset(sym_add(corner, parts[axis]), is_input ? -given.axes[axis].before : 0);
+    }
+    return instance_view(instance, operand, &view);
+}
+
+static Operand prepare_input(Instance *instance, const Tiling *tiling)
+{
+    const Problem *problem = tiling->convolution.problem;
+    Operand input = convolution_standard(instance, problem, &problem->operands[0]);
+    if (tiling->phases > 1)
+        input = view_patches(instance, tiling, &input, true);
+    else if (is_contiguous_in(&input, input.dtype, CHANNEL))
+        return input;
+    return convolution_copy_channels_last(instance, problem, &input, input.dtype);
+}
+
+static void define_forms(Instance *instance, const Tiling *tiling, bool scaled)
+{
+    Arena *arena = instance_arena(instance);
+    Text forms = {arena}, inputs = {arena}, outputs = {arena};
+    for (int form = 0; form < 4; form++) {
+        const Algorithms *both = &tiling->algorithms[Y + form / 2];
+        const Algorithm *algorithm = form % 2 ? &both->shortened : &both->full;
+        text_add(&forms, "{%d, %d, %d}, ", algorithm->outputs, algorithm->slot_count,
+                 toom_cook_span(algorithm));
+        if (form % 2 && algorithm->outputs == both->full.outputs)
+            continue;
+        text_add(&inputs, " \\\n    case %d:", form);
+        toom_cook_print_input(&inputs, algorithm, &both->full, scaled);
+        text_add(&inputs, " break;");
+        text_add(&outputs, " \\\n    case %d:", form);
+        toom_cook_print_output(&outputs, algorithm);
+        text_add(&outputs, " break;");
+    }
+    instance_define_text(instance, "FORMS", text_string(&forms));
+    instance_define_text(instance, "INPUT_TRANSFORMS", text_string(&inputs));
+    instance_define_text(instance, "OUTPUT_TRANSFORMS", text_string(&outputs));
+}
+
+Uses tiling_define(Instance *instance, const Tiling *tiling, bool scaled)
+{
+    const Convolution *convolution = &tiling->convolution;
+    const Problem *problem = convolution->problem;
+    Convolution given = convolution_read(problem);
+    Operand input = prepare_input(instance, tiling);
+    convolution_define(instance, convolution, &input);
+    tile_define(instance, &tiling->tile);
+    define_forms(instance, tiling, scaled);
+    for (int axis = Y; axis <= X; axis++) {
+        const Algorithm *full = &tiling->algorithms[axis].full;
+        define_for_axis(instance, "TILE", axis, sym_const(full->outputs));
+        define_for_axis(instance, "SLOTS", axis, sym_const(full->slot_count));
+        define_for_axis(instance, "SPAN", axis, sym_const(toom_cook_span(full)));
+        define_for_axis(instance, "HAS_SHORT", axis,
+                        sym_const(tiling->algorithms[axis].shortened.outputs < full->outputs));
+        define_for_axis(instance, "TILES", axis, tiling->tiles[axis]);
+        define_for_axis(instance, "TRUE_TAPS", axis, sym_const(given.axes[axis].taps));
+    }
+    instance_define(instance, "IMAGES", convolution->images);
+    instance_define_int(instance, "CHANNELS", convolution->channels);
+    instance_define_int(instance, "FILTERS", convolution->filters);
+    instance_define_int(instance, "PHASES", tiling->phases);
+    instance_define(instance, "BLOCKS", tiling->blocks);
+    instance_define_int(instance, "GRAIN", tiling->grain);
+    instance_define_int(instance, "FACTORS_TILE", factors_tile(tiling));
+    instance_define_int(instance, "FACTORS_POSITION", factors_position(tiling));
+    instance_define_int(instance, "PRODUCTS_POSITION", products_position(tiling) / problem->machine->lanes);
+    return convolution_image_hook(instance, problem, &input);
+}
+
+Uses tiling_weights(Instance *instance, const Tiling *tiling)
+{
+    const Convolution *convolution = &tiling->convolution;
+    const Problem *problem = convolution->problem;
+    Operand weights = convolution_standard(instance, problem, &problem->operands[1]);
+    if (tiling->phases > 1)
+        weights = view_patches(instance, tiling, &weights, false);
+    View view = {4,
+                 {sym_const(tiling_panels(tiling)), sym_const(convolution->channels),
+                  sym_const(convolution->taps), sym_const(panel_width(tiling))},
+                 .padded = true};
+    view.coordinates[OUTER] =
+        sym_add(sym_scale(view_axis(problem, &view, 0), panel_width(tiling)), view_axis(problem, &view, 3));
+    view.coordinates[CHANNEL] = view_axis(problem, &view, 1);
+    convolution_split_tap(convolution, view_axis(problem, &view, 2), &view);
+    weights = instance_view(instance, &weights, &view);
+    weights = instance_copy(instance, &weights, tiling->tile.right);
+    weights = view_leading(instance, problem, &weights, weights.sizes, 1);
+    return instance_address_hook(instance, "weights_at", &weights);
+}
+
+void tiling_launch(Instance *instance, const Tiling *tiling, Uses reads)
+{
+    const Problem *problem = tiling->convolution.problem;
+    Operand result = convolution_standard(instance, problem, &problem->result);
+    View view = {
+        4,
+        {result.sizes[OUTER], result.sizes[SPATIAL + Y], result.sizes[SPATIAL + X], result.sizes[CHANNEL]}};
+    view.coordinates[OUTER] = view_axis(problem, &view, 0);
+    view.coordinates[CHANNEL] = view_axis(problem, &view, 3);
+    view.coordinates[SPATIAL + Z] = sym_const(0);
+    view.coordinates[SPATIAL + Y] = view_axis(problem, &view, 1);
+    view.coordinates[SPATIAL + X] = view_axis(problem, &view, 2);
+    result = instance_view(instance, &result, &view);
+    Uses writes = instance_store_hook(instance, "store", &result, problem->machine->lanes);
+
+    Sym tasks = sym_scale(tiling->blocks, tiling_panels(tiling));
+    Geometry geometry = tasks_geometry(problem->machine, tasks, tiling->seconds);
+    geometry.scratch_bytes = sym_const(tiling_scratch_bytes(tiling));
+    geometry.whole_shares = true;
+    instance_launch(instance, "convolve", &geometry, reads, writes);
+}

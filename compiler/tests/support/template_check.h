@@ -1,0 +1,22 @@
+/* Checking one of the CPU's templates against the interpreter, through hone.h. */
+#ifndef HONE_TESTS_TEMPLATE_CHECK_H
+#define HONE_TESTS_TEMPLATE_CHECK_H
+
+#include "support/protect.h"
+
+typedef struct {
+    const char *template;
+    const char *graph;        /* the statements of a text graph with one product and one float32 output */
+    const char *architecture; /* NULL for this machine's; the check passes over one that it lacks */
+    const char *setting;      /* such as "size=4"; NULL for the template's cheapest */
+    bool every_value;         /* try further settings, until each value of each parameter has been used */
+    bool special;             /* put a few infinities and NaNs into each input */
+    int64_t hint;             /* an input's sizes that equal this are dynamic, */
+    int64_t sizes[3];         /* and take each of these too, up to the first 0 */
+} TemplateCheck;
+
+/* The test fails unless the template applies, its infinities and NaNs are the interpreter's, and the rest
+ * of the output is within a relative L2 distance of 1e-5. */
+void template_check(Arena *arena, TemplateCheck check);
+
+#endif

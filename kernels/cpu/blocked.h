@@ -1,0 +1,90 @@
+/* The loops around the micro-kernel that matmul and direct convolution share.
+ *
+ * The result is [batch][ROW_COUNT][COLUMN_COUNT]. A task is a block of BLOCK_ROWS rows under one panel of
+ * columns; neighbouring tasks share their rows. The depth is TAPS runs of DEPTH elements, taken CHUNK
+ * elements of each run at a time, so that the panel's part stays in cache for the whole block. Between
+ * chunks the sums wait in scratch, and after the last they go through the epilogue.
+ *
+ * right_at(batch, panel, chunk) is where a chunk's steps begin, RIGHT_STRIDE elements apart. */
+#pragma once
+
+#include "cpu/tile.h"
+
+typedef struct {
+    idx batch, row;
+    idx first, steps; /* the chunk: its first element of the depth, and its steps in each run */
+    const Right *right;
+} Place;
+
+/* The including file's: adds one chunk to a tile. */
+INLINE void accumulate(const Args *args, int height, vf32 sums[ROWS][VECTORS], Place place, Streams *ahead);
+
+INLINE int has_column(const Args *args, idx column)
+{
+    return COLUMN_COUNT % PANEL == 0 || column < COLUMN_COUNT;
+}
+
+INLINE void prefetch_results(const Args *args, int height, Place place, idx column)
+{
+    ROLLED (r, height)
+        UNROLLED (v, VECTORS)
+            if (v * sizeof(vf32) % LINE_BYTES == 0 && has_column(args, column + v * LANES))
+                store_prefetch(args, place.batch, place.row + r, column + v * LANES);
+}
+
+INLINE void store_results(const Args *args, int height, const vf32 *sums, Place place, idx column)
+{
+    ROLLED (r, height)
+        UNROLLED (v, VECTORS)
+            if (has_column(args, column + v * LANES))
+                store(args, place.batch, place.row + r, column + v * LANES, sums[r * VECTORS + v],
+                      lanes_before(COLUMN_COUNT, column + v * LANES));
+}
+
+INLINE void multiply_tile(int height, const Args *args, Place place, vf32 *waiting, Streams *ahead)
+{
+    vf32 sums[ROWS][VECTORS];
+    tile_start(height, sums, waiting, DEPTH > CHUNK && place.first > 0);
+    accumulate(args, height, sums, place, ahead);
+    tile_save(height, sums, waiting);
+}
+
+INLINE void multiply_chunk(const Args *args, Place place, idx end_row, idx column, const Right *next,
+                           vf32 *waiting)
+{
+    int last = DEPTH <= CHUNK || place.first + CHUNK >= DEPTH;
+    idx steps = TAPS * place.steps, tiles = ceil_div(end_row - place.row, ROWS);
+    Streams ahead = {
+        .right = stream_over(next, steps * RIGHT_STRIDE * sizeof(Right), tiles * steps * RIGHT_PREFETCHES)};
+    while (place.row < end_row) {
+        int height = tile_height(end_row - place.row);
+        if (PREFETCH_RESULTS && last)
+            prefetch_results(args, height, place, column);
+        WITH_HEIGHT(multiply_tile, height, args, place, waiting, &ahead);
+        if (last)
+            store_results(args, height, waiting, place, column);
+        if (DEPTH > CHUNK)
+            waiting += height * VECTORS;
+        place.row += height;
+    }
+}
+
+void ENTRY(multiply)(const Args *args, idx first, idx end, void *scratch)
+{
+    idx panels = ceil_div(COLUMN_COUNT, PANEL), blocks = ceil_div(ROW_COUNT, BLOCK_ROWS);
+    idx chunks = max_idx(1, ceil_div(DEPTH, CHUNK));
+    for (idx task = first; task < end; task++) {
+        idx panel = modulo(task, panels), block = quotient(task, panels);
+        Place place = {.batch = quotient(block, blocks), .row = modulo(block, blocks) * BLOCK_ROWS};
+        for (idx chunk = 0; chunk < chunks; chunk++) {
+            place.first = chunk * CHUNK;
+            place.steps = min_idx(CHUNK, DEPTH - place.first) / STEP;
+            place.right = right_at(args, place.batch, panel, chunk);
+            const Right *next = chunk + 1 < chunks
+                                    ? right_at(args, place.batch, panel, chunk + 1)
+                                    : right_at(args, place.batch, panel + 1 < panels ? panel + 1 : 0, 0);
+            multiply_chunk(args, place, min_idx(place.row + BLOCK_ROWS, ROW_COUNT), panel * PANEL, next,
+                           scratch);
+        }
+    }
+}
