@@ -10,35 +10,35 @@ typedef enum { VALUE_NONE, VALUE_TEXT, VALUE_WORD, VALUE_COUNT, VALUE_SECONDS, V
 
 static const struct {
     const char *name;
-    ValueType type;
     const char *value; /* as help shows it; for a VALUE_WORD, the words that are allowed */
     const char *help;
+    ValueType type;
     char letter;
 } flags[FLAG_COUNT] = {
-    [FLAG_SUITE] = {"suite", VALUE_TEXT, "NAME", "A suite from `bench list`, or all"},
-    [FLAG_MODEL] = {"model", VALUE_TEXT, "MODEL", "A .pt2 archive or a .hone text graph"},
-    [FLAG_CASE] = {"case", VALUE_TEXT, "NAME", "One graph of a suite or text file"},
-    [FLAG_INPUTS] = {"inputs", VALUE_TEXT, "FILE", "Safetensors, under the model's input names"},
-    [FLAG_OUTPUTS] = {"outputs", VALUE_TEXT, "FILE", "Safetensors to write: output_0, output_1, ..."},
-    [FLAG_OUTPUT] = {"output", VALUE_TEXT, "FILE", "The file to write", 'o'},
-    [FLAG_STAGE] = {"stage", VALUE_WORD, "graph|loops|program|source|facts", "What to show"},
-    [FLAG_TARGET] = {"target", VALUE_TEXT, "ARCH", "Compile for avx512, avx2, portable, sm_80, sm_90a, ..."},
-    [FLAG_PLAN] = {"plan", VALUE_TEXT, "FILE", "Use this plan, not the store's winners"},
-    [FLAG_REPEAT] = {"repeat", VALUE_COUNT, "N", "Make N calls, and report their mean time"},
-    [FLAG_BUDGET] = {"budget", VALUE_SECONDS, "SECONDS", "The most time to search for each case (30)"},
-    [FLAG_NO_TUNE] = {"no-tune", VALUE_NONE, "", "Only time the stored winners, or the defaults"},
-    [FLAG_RETUNE] = {"retune", VALUE_NONE, "", "Search afresh, though there are winners"},
-    [FLAG_LABEL] = {"label", VALUE_TEXT, "TEXT", "A name for the run"},
-    [FLAG_COUNTERS] = {"counters", VALUE_TEXT, "NAME,...",
-                       "PAPI events or CUPTI metrics to collect, or none"},
-    [FLAG_DEVICE] = {"device", VALUE_WORD, "cpu|cuda|reference",
-                     "Default: cuda where a GPU works, else cpu. Only `hone` has reference"},
-    [FLAG_THREADS] = {"threads", VALUE_COUNT, "N", "Default: the cores that the process may use"},
-    [FLAG_RESULTS] = {"results", VALUE_TEXT, "DIR", "The store. Default: $HONE_RESULTS, else results/"},
-    [FLAG_SET] = {"set", VALUE_SETTING, "KEY=VALUE", "A compiler option; may be repeated"},
-    [FLAG_JSON] = {"json", VALUE_NONE, "", "Print results as JSON, one object a line"},
-    [FLAG_HELP] = {"help", VALUE_NONE, "", "Print this help", 'h'},
-    [FLAG_VERSION] = {"version", VALUE_NONE, "", "Print the version"},
+    [FLAG_SUITE] = {"suite", "NAME", "A suite from `bench list`, or all", VALUE_TEXT},
+    [FLAG_MODEL] = {"model", "MODEL", "A .pt2 archive or a .hone text graph", VALUE_TEXT},
+    [FLAG_CASE] = {"case", "NAME", "One graph of a suite or text file", VALUE_TEXT},
+    [FLAG_INPUTS] = {"inputs", "FILE", "Safetensors, under the model's input names", VALUE_TEXT},
+    [FLAG_OUTPUTS] = {"outputs", "FILE", "Safetensors to write: output_0, output_1, ...", VALUE_TEXT},
+    [FLAG_OUTPUT] = {"output", "FILE", "The file to write", VALUE_TEXT, 'o'},
+    [FLAG_STAGE] = {"stage", "graph|loops|program|source|facts", "What to show", VALUE_WORD},
+    [FLAG_TARGET] = {"target", "ARCH", "Compile for avx512, avx2, portable, sm_80, sm_90a, ...", VALUE_TEXT},
+    [FLAG_PLAN] = {"plan", "FILE", "Use this plan, not the store's winners", VALUE_TEXT},
+    [FLAG_REPEAT] = {"repeat", "N", "Make N calls, and report their mean time", VALUE_COUNT},
+    [FLAG_BUDGET] = {"budget", "SECONDS", "The most time to search for each case (30)", VALUE_SECONDS},
+    [FLAG_NO_TUNE] = {"no-tune", "", "Only time the stored winners, or the defaults", VALUE_NONE},
+    [FLAG_RETUNE] = {"retune", "", "Search afresh, though there are winners", VALUE_NONE},
+    [FLAG_LABEL] = {"label", "TEXT", "A name for the run", VALUE_TEXT},
+    [FLAG_COUNTERS] = {"counters", "NAME,...", "PAPI events or CUPTI metrics to collect, or none",
+                       VALUE_TEXT},
+    [FLAG_DEVICE] = {"device", "cpu|cuda|reference",
+                     "Default: cuda where a GPU works, else cpu. Only `hone` has reference", VALUE_WORD},
+    [FLAG_THREADS] = {"threads", "N", "Default: the cores that the process may use", VALUE_COUNT},
+    [FLAG_RESULTS] = {"results", "DIR", "The store. Default: $HONE_RESULTS, else results/", VALUE_TEXT},
+    [FLAG_SET] = {"set", "KEY=VALUE", "A compiler option; may be repeated", VALUE_SETTING},
+    [FLAG_JSON] = {"json", "", "Print results as JSON, one object a line", VALUE_NONE},
+    [FLAG_HELP] = {"help", "", "Print this help", VALUE_NONE, 'h'},
+    [FLAG_VERSION] = {"version", "", "Print the version", VALUE_NONE},
 };
 
 enum { ALWAYS_ALLOWED = ONLY(FLAG_HELP) | ONLY(FLAG_VERSION), FIRST_FLAG_CODE = 256 };

@@ -40,8 +40,7 @@ static void print_facts(json_t *all, const hone_facts *facts)
 {
     const char *key;
     json_t *value;
-    json_object_foreach(all, key, value)
-    {
+    json_object_foreach (all, key, value) {
         if (json_is_string(value))
             printf("%-16s %s\n", key, json_string_value(value));
         else if (json_is_number(value))

@@ -82,7 +82,7 @@ static const void *value_of(const Schema *schema, const char *rows, int row, int
 
 static size_t *widest_values(const Schema *schema, const char *rows, int count)
 {
-    size_t *widths = g_new(size_t, schema->column_count);
+    size_t *widths = g_new0(size_t, schema->column_count);
     for (int column = 0; column < schema->column_count; column++) {
         widths[column] = sizeof(int64_t);
         for (int row = 0; row < count; row++) {
@@ -158,7 +158,7 @@ static const char IMAGE_NAME[] = "/dev/null/hone";
 
 static char *build_image(const Record *record, ssize_t *size)
 {
-    g_auto(Silence) silence = silence_begin();
+    g_auto(Silence) silence G_GNUC_UNUSED = silence_begin();
     g_auto(Handle) access = access_in_memory();
     g_auto(Handle) file = H5Fcreate(IMAGE_NAME, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     bool written = write_version(file);
@@ -187,7 +187,7 @@ bool run_file_write(const Record *record, const char *path, hone_error *error)
 /* The widths that hold each column as the file has it, or NULL if the file lacks one. */
 static size_t *stored_widths(const Schema *schema, Handle stored)
 {
-    g_autofree size_t *widths = g_new(size_t, schema->column_count);
+    g_autofree size_t *widths = g_new0(size_t, schema->column_count);
     for (int i = 0; i < schema->column_count; i++) {
         int index = H5Tget_member_index(stored, schema->columns[i].name);
         if (index < 0)
@@ -216,6 +216,23 @@ static void unpack(Record *record, Table table, char *packed, hssize_t count, co
     }
 }
 
+/* No checksum covers the index of a table's chunks. HDF5 reads a chunk that it has lost as zeros, and
+ * skips whichever filters it says to. */
+static bool chunks_are_whole(Handle dataset, hsize_t count)
+{
+    g_auto(Handle) properties = H5Dget_create_plist(dataset);
+    hsize_t chunk = count;
+    bool chunked = H5Pget_chunk(properties, 1, &chunk) == 1 && chunk > 0;
+    for (hsize_t first = 0; chunked && first < count; first += chunk) {
+        hsize_t bytes = 0;
+        unsigned skipped_filters = 0;
+        if (H5Dget_chunk_storage_size(dataset, &first, &bytes) < 0 || bytes == 0 ||
+            H5Dget_chunk_info_by_coord(dataset, &first, &skipped_filters, NULL, NULL) < 0 || skipped_filters)
+            return false;
+    }
+    return true;
+}
+
 static bool read_table(Handle file, Record *record, Table table)
 {
     const Schema *schema = record_schema(table);
@@ -228,7 +245,7 @@ static bool read_table(Handle file, Record *record, Table table)
         return widths && count == 0;
     g_auto(Handle) type = packed_type(schema, widths);
     size_t row_bytes = H5Tget_size(type);
-    if (row_bytes == 0 || (size_t)count > MAX_TABLE_BYTES / row_bytes)
+    if (row_bytes == 0 || (size_t)count > MAX_TABLE_BYTES / row_bytes || !chunks_are_whole(dataset, count))
         return false;
     g_autofree char *packed = g_try_malloc0_n(count, row_bytes);
     if (!packed || H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, packed) < 0)
@@ -250,7 +267,7 @@ static int64_t read_version(Handle file)
 
 static bool read_image(Record *record, char *image, size_t size, hone_error *error)
 {
-    g_auto(Silence) silence = silence_begin();
+    g_auto(Silence) silence G_GNUC_UNUSED = silence_begin();
     g_auto(Handle) access = access_in_memory();
     H5Pset_file_image(access, image, size);
     g_auto(Handle) file = H5Fopen(IMAGE_NAME, H5F_ACC_RDONLY, access);

@@ -11,6 +11,6 @@ typedef struct Server Server;
 Server *server_open(char **arguments, hone_error *error);
 
 /* The reply, or NULL with `error`. */
-json_t *server_answer(Server *server, const json_t *request, hone_error *error);
+json_t *server_answer(Server *server, const json_t *fields, hone_error *error);
 
 #endif
