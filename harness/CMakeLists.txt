@@ -4,11 +4,6 @@ pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.68)
 pkg_check_modules(HDF5 REQUIRED IMPORTED_TARGET hdf5)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 
-# Until libhone defines all of hone.h, nothing here links.
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/compiler/api)
-  set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
-endif()
-
 add_library(hone_common STATIC common/common.c common/inputs.c common/tensors.c measure/accuracy.c)
 target_include_directories(hone_common PUBLIC include .)
 target_link_libraries(hone_common PUBLIC hone PkgConfig::GLIB PkgConfig::JANSSON m)

@@ -176,11 +176,10 @@ char *hone_store_explain(hone_store *store, const hone_model *model, hone_target
                          const hone_options *options, hone_error *error)
 {
     g_autoptr(hone_program) program = hone_compile(model, target, options, NULL, error);
-    const hone_facts *facts = program ? hone_program_facts(program, error) : NULL;
-    if (!facts)
+    if (!program)
         return NULL;
     Context context = context_of(target, options);
-    g_auto(Winner) winner = store_find(store, facts->key, &context, FIND_CONFIRMED);
+    g_auto(Winner) winner = store_find(store, hone_program_key(program), &context, FIND_CONFIRMED);
     const Record *record = winner.fit >= FIT_USABLE ? store_read(store, winner.file) : NULL;
     if (record && winner.case_index < record_count(record, TABLE_CASES))
         return explain_case(record, winner.case_index, winner.file);

@@ -52,11 +52,10 @@ static const char *default_plan(Job *job, hone_error *error)
     double start = clock_seconds();
     g_autoptr(hone_program) program =
         hone_compile(job->model, request->target, request->options, NULL, error);
-    const hone_facts *facts = program ? hone_program_facts(program, error) : NULL;
-    if (!facts)
+    if (!program)
         return NULL;
     job->compile_seconds = clock_seconds() - start;
-    job->problem = ledger_text(job->ledger, facts->key);
+    job->problem = ledger_text(job->ledger, hone_program_key(program));
     return plan_text(job, g_steal_pointer(&program), error);
 }
 

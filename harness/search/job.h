@@ -29,7 +29,8 @@ typedef struct {
     const char *mode; /* as the store's `cases` table has it */
     const char *activity;
     double started, search_started, search_ends, next_checkpoint;
-    double compile_seconds, search_seconds, budget;
+    double compile_seconds; /* without building */
+    double search_seconds, budget;
     int reused; /* trials behind a stored plan that was only timed */
 
     Trial *winner;

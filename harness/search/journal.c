@@ -161,7 +161,7 @@ static void write_case(const Writer *writer)
         .peak_flops = job->surroundings.peak_flops,
         .peak_bandwidth = job->surroundings.peak_bandwidth,
         .peak_bytes = facts ? facts->peak_bytes : -1,
-        .compile_seconds = job->compile_seconds,
+        .compile_seconds = job->compile_seconds + job->finals.build_seconds,
         .search_seconds = job->search_seconds,
         .seconds = clock_seconds() - job->started,
     };

@@ -113,11 +113,10 @@ hone_program *store_compile(hone_store *store, const hone_model *model, hone_tar
                             hone_error *error)
 {
     g_autoptr(hone_program) untuned = hone_compile(model, target, options, NULL, error);
-    const hone_facts *facts = untuned ? hone_program_facts(untuned, error) : NULL;
-    if (!facts)
+    if (!untuned)
         return NULL;
     Context context = context_of(target, options);
-    g_auto(Winner) winner = store_find(store, facts->key, &context, FIND_CONFIRMED);
+    g_auto(Winner) winner = store_find(store, hone_program_key(untuned), &context, FIND_CONFIRMED);
     hone_error ignored;
     g_autoptr(hone_plan) whole =
         winner.fit >= least ? hone_plan_parse(winner.value, winner.file, &ignored) : NULL;
