@@ -28,8 +28,9 @@ static void *load(Arena *arena, void *data)
     hone_model *model = NEW(arena, hone_model);
     model->arena = arena;
     if (request->text || !is_archive(arena, request->path))
-        model->graph = import_text(arena, request->text ? request->text : file_read_text(arena, request->path),
-                                   request->path, request->graph);
+        model->graph =
+            import_text(arena, request->text ? request->text : file_read_text(arena, request->path),
+                        request->path, request->graph);
     else if (request->graph)
         fail("%s is an archive of one model, so it has no graph named '%s'", request->path, request->graph);
     else
@@ -55,7 +56,8 @@ void hone_model_free(hone_model *model)
 static void list(Arena *arena, void *data)
 {
     const Request *request = data;
-    import_text_list(arena, file_read_text(arena, request->path), request->path, request->visit, request->data);
+    import_text_list(arena, file_read_text(arena, request->path), request->path, request->visit,
+                     request->data);
 }
 
 bool hone_model_list(const char *path, hone_graph_visitor *visit, void *data, hone_error *error)

@@ -196,7 +196,8 @@ static void *cut_piece(Arena *arena, void *data)
     const Query *query = data;
     const hone_program *whole = query->program;
     const Choice *choice = choice_of(query);
-    return wrap(arena, whole->target, whole->source, compile_piece(arena, whole->compiled, choice, query->text));
+    return wrap(arena, whole->target, whole->source,
+                compile_piece(arena, whole->compiled, choice, query->text));
 }
 
 hone_program *hone_program_piece(hone_program *program, int choice, const char *value, hone_error *error)

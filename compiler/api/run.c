@@ -61,7 +61,8 @@ static void interpret(void *data)
         runner->own[i] = offered[i].data ? NULL : request->outputs[i].data;
 }
 
-bool hone_run(hone_runner *runner, const hone_tensor *inputs, hone_tensor *outputs, void *stream, hone_error *error)
+bool hone_run(hone_runner *runner, const hone_tensor *inputs, hone_tensor *outputs, void *stream,
+              hone_error *error)
 {
     if (runner->runner)
         return runner_run(runner->runner, inputs, outputs, stream, error);
@@ -81,7 +82,8 @@ static void compute_exactly(void *data)
         reference_run(results, program->source, request->inputs, request->outputs, true);
 }
 
-bool hone_program_exact(hone_program *program, const hone_tensor *inputs, hone_tensor *outputs, hone_error *error)
+bool hone_program_exact(hone_program *program, const hone_tensor *inputs, hone_tensor *outputs,
+                        hone_error *error)
 {
     return fail_protect(compute_exactly, &(Request){program, NULL, inputs, outputs}, error);
 }

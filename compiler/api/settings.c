@@ -64,7 +64,8 @@ static void *create_plan(Arena *arena, void *data)
     hone_plan *plan = NEW(arena, hone_plan);
     plan->plan = plan_create(arena);
     if (request->key)
-        plan_parse(&plan->plan, request->value ? request->value : file_read_text(arena, request->key), request->key);
+        plan_parse(&plan->plan, request->value ? request->value : file_read_text(arena, request->key),
+                   request->key);
     return plan;
 }
 

@@ -24,7 +24,8 @@ static void *open_target(Arena *arena, void *data)
 
 hone_target *hone_target_open(hone_device device, const char *architecture, int threads, hone_error *error)
 {
-    return arena_construct(open_target, &(hone_target_info){device, .architecture = architecture, .threads = threads}, error);
+    return arena_construct(
+        open_target, &(hone_target_info){device, .architecture = architecture, .threads = threads}, error);
 }
 
 const hone_target_info *hone_target_describe(const hone_target *target)
@@ -60,7 +61,8 @@ bool hone_memory_write(hone_target *target, void *to, const void *from, size_t b
 {
     if (bytes && !target->device)
         memcpy(to, from, bytes);
-    return !bytes || !target->device || target->device->backend->write(target->device, to, from, bytes, error);
+    return !bytes || !target->device ||
+           target->device->backend->write(target->device, to, from, bytes, error);
 }
 
 bool hone_memory_read(hone_target *target, void *to, const void *from, size_t bytes, hone_error *error)

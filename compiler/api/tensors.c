@@ -43,7 +43,8 @@ void hone_tensor_get(const hone_tensor *tensor, int64_t first, int64_t count, do
 
 void hone_tensor_set(const hone_tensor *tensor, int64_t first, int64_t count, const double *values)
 {
-    Tensor to = run_of(tensor->data, tensor->dtype, first, count), from = run_of((void *)values, HONE_F64, 0, count);
+    Tensor to = run_of(tensor->data, tensor->dtype, first, count),
+           from = run_of((void *)values, HONE_F64, 0, count);
     tensor_copy(&to, &from);
 }
 

@@ -82,8 +82,10 @@ static const char *lane_by_lane(Printer *printer, DType dtype, const Tests *test
     const char *name = printer_fresh_name(printer, "t");
     text_line(printer->out, "%s %s = splat_%s%s(0);", vector_type(printer, dtype), name, class_name(dtype),
               width_suffix(printer));
-    each_lane(printer, arena_printf(printer->arena, "%s%s", text_string(&tests->uniform), text_string(&tests->varying)),
-              arena_printf(printer->arena, "%s[lane] = %s", name, value));
+    each_lane(
+        printer,
+        arena_printf(printer->arena, "%s%s", text_string(&tests->uniform), text_string(&tests->varying)),
+        arena_printf(printer->arena, "%s[lane] = %s", name, value));
     return name;
 }
 
@@ -120,8 +122,8 @@ static const char *print_run(Printer *printer, const Expr *load, const Tests *te
     if (!tests->first)
         return arena_printf(printer->arena, "load%s_%s%s(%s, %s)", alignment_word(printer, load), type,
                             width_suffix(printer), pointer, if_uniform(printer, tests, lane_count(printer)));
-    const char *end =
-        arena_printf(printer->arena, "min_idx(%s, %s)", print_index(printer, tests->end), lane_count(printer));
+    const char *end = arena_printf(printer->arena, "min_idx(%s, %s)", print_index(printer, tests->end),
+                                   lane_count(printer));
     return arena_printf(printer->arena, "load_between_%s%s(%s, %s, %s)", type, width_suffix(printer), pointer,
                         print_index(printer, tests->first), if_uniform(printer, tests, end));
 }
@@ -130,7 +132,8 @@ static const char *print_run(Printer *printer, const Expr *load, const Tests *te
 static Sym tested_index(const Printer *printer, Sym index, Sym extent)
 {
     Sym first = at_first_lane(index);
-    bool whole = is_run(index) && sym_divisor(first) % printer->lanes == 0 && sym_divisor(extent) % printer->lanes == 0;
+    bool whole = is_run(index) && sym_divisor(first) % printer->lanes == 0 &&
+                 sym_divisor(extent) % printer->lanes == 0;
     return whole ? first : index;
 }
 
@@ -160,7 +163,8 @@ const char *print_index_vector(Printer *printer, const Expr *x)
     if (x->kind == EXPR_INDEX && varies(index))
         return lane_by_lane(printer, x->dtype, &tests, print_index(printer, index));
     if (x->kind == EXPR_INDEX)
-        return arena_printf(printer->arena, "splat_i64%s(%s)", width_suffix(printer), print_index(printer, index));
+        return arena_printf(printer->arena, "splat_i64%s(%s)", width_suffix(printer),
+                            print_index(printer, index));
     tests_add(printer, &tests, tested_index(printer, index, x->syms.items[1]), x->syms.items[1]);
     if (!tests.first)
         return arena_printf(printer->arena, "splat_b8%s(%s)", width_suffix(printer),
@@ -180,9 +184,9 @@ void print_store(Printer *printer, const Expr *place, const Expr *value)
                   print_pointer(printer, place, true), vector, lane_count(printer));
         return;
     }
-    const char *statement =
-        arena_printf(printer->arena, "write_%s(%s, %s[%s])", type, pointer_to(printer, place->stage, address, true),
-                     vector, varies(address) ? "lane" : "0");
+    const char *statement = arena_printf(printer->arena, "write_%s(%s, %s[%s])", type,
+                                         pointer_to(printer, place->stage, address, true), vector,
+                                         varies(address) ? "lane" : "0");
     if (varies(address))
         each_lane(printer, "", statement);
     else

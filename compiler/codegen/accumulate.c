@@ -44,13 +44,15 @@ void accumulator_publish(Printer *printer, const Accumulator *accumulator)
 {
     const Expr *reduce = accumulator->reduce;
     for (int i = 0; i < reduce->arg_count; i++)
-        printer_name(printer, expr_reduce(printer->source->pool, (Reducer)reduce->op, i, reduce->syms, reduce->args),
+        printer_name(printer,
+                     expr_reduce(printer->source->pool, (Reducer)reduce->op, i, reduce->syms, reduce->args),
                      accumulator->names[i]);
 }
 
 bool accumulates_error(const Expr *reduce, Sym trips)
 {
-    return reduce->op == REDUCE_SUM && dtype_is_float(reduce->dtype) && sym_bounds(trips).high > 2 * (int64_t)SUM_PART;
+    return reduce->op == REDUCE_SUM && dtype_is_float(reduce->dtype) &&
+           sym_bounds(trips).high > 2 * (int64_t)SUM_PART;
 }
 
 static Sym trips_from(const Expr *reduce, int level)
@@ -63,7 +65,8 @@ static Sym trips_from(const Expr *reduce, int level)
 
 static void print_level(Printer *printer, const Accumulator *into, int level);
 
-static void print_loop(Printer *printer, const Accumulator *into, int level, const char *first, const char *end)
+static void print_loop(Printer *printer, const Accumulator *into, int level, const char *first,
+                       const char *end)
 {
     const Expr *reduce = into->reduce;
     Leaf axis = sym_leaf(reduce->syms.items[level]);
@@ -74,8 +77,8 @@ static void print_loop(Printer *printer, const Accumulator *into, int level, con
         text_line(printer->out, "#pragma unroll 8");
     else if (sym_is_const(trips) && sym_value(trips) <= (source_is_cuda(printer->source) ? 64 : 9))
         text_line(printer->out, "#pragma %s", source_is_cuda(printer->source) ? "unroll" : "GCC unroll 9");
-    Scope scope =
-        printer_open(printer, AXIS_BIT(axis.number), "for (idx %s = %s; %s < %s; %s++)", name, first, name, end, name);
+    Scope scope = printer_open(printer, AXIS_BIT(axis.number), "for (idx %s = %s; %s < %s; %s++)", name,
+                               first, name, end, name);
     if (level + 1 < reduce->syms.count && accumulates_error(reduce, trips)) {
         Accumulator part = accumulator_start(printer, reduce);
         print_level(printer, &part, level + 1);
@@ -107,9 +110,11 @@ static void print_level(Printer *printer, const Accumulator *into, int level)
         return;
     }
     const char *start = printer_fresh_name(printer, "start");
-    Scope scope = printer_open(printer, 0, "for (idx %s = 0; %s < %s; %s += %d)", start, start, end, start, SUM_PART);
+    Scope scope =
+        printer_open(printer, 0, "for (idx %s = 0; %s < %s; %s += %d)", start, start, end, start, SUM_PART);
     Accumulator part = accumulator_start(printer, reduce);
-    print_loop(printer, &part, level, start, arena_printf(printer->arena, "min_idx(%s, %s + %d)", end, start, SUM_PART));
+    print_loop(printer, &part, level, start,
+               arena_printf(printer->arena, "min_idx(%s, %s + %d)", end, start, SUM_PART));
     accumulator_add(printer, into, part.names);
     printer_close(printer, &scope);
 }

@@ -57,8 +57,9 @@ static ExprList in_blocks(const Shape *shape)
         return nest->stores;
     SymPool *syms = nest->pool->syms;
     Rewrite rewrite = {0};
-    rewrite.axes[sym_leaf(shape->axis).number] = sym_add(sym_scale(sym_axis(syms, PASS_SLOT, shape->blocks), shape->lanes),
-                                                         sym_axis(syms, LANE_SLOT, sym_const(shape->lanes)));
+    rewrite.axes[sym_leaf(shape->axis).number] =
+        sym_add(sym_scale(sym_axis(syms, PASS_SLOT, shape->blocks), shape->lanes),
+                sym_axis(syms, LANE_SLOT, sym_const(shape->lanes)));
     return exprs_rewrite(nest->arena, nest->pool, nest->stores, &rewrite);
 }
 
@@ -133,8 +134,9 @@ static void print_for_cpu(Instance *instance, const Problem *problem, const int 
     text_line(printer->out, "idx block = %s;", print_index(printer, start));
     Sym whole = shape.axis ? sym_div(shape.extent, sym_const(shape.lanes)) : sym_const(1);
     if (!sym_is(whole, 0)) {
-        Scope loop = printer_open(printer, AXIS_BIT(PASS_SLOT), "for (const idx stop = %s; block < stop; block++)",
-                                  print_index(printer, sym_min(sym_offset(start, run), whole)));
+        Scope loop =
+            printer_open(printer, AXIS_BIT(PASS_SLOT), "for (const idx stop = %s; block < stop; block++)",
+                         print_index(printer, sym_min(sym_offset(start, run), whole)));
         print_block(printer, &shape, stores, false);
         printer_close(printer, &loop);
     }
@@ -146,11 +148,13 @@ static void print_for_cpu(Instance *instance, const Problem *problem, const int 
     }
     printer_close(printer, &task);
     printer_close(printer, &entry);
-    instance_launch_loops(instance, &(Geometry){sym_mul(axes_extent(&shape.others), runs), .threads = !values[PARALLEL]});
+    instance_launch_loops(
+        instance, &(Geometry){sym_mul(axes_extent(&shape.others), runs), .threads = !values[PARALLEL]});
 }
 
 const Template ACROSS_ON_CPU = {
-    "across", NULL, {PARAMETER("axis", 0, 1, 2, 3), PARAMETER("parallel", 0, 1)}, always, cost_on_cpu, print_for_cpu,
+    "across", NULL,        {PARAMETER("axis", 0, 1, 2, 3), PARAMETER("parallel", 0, 1)},
+    always,   cost_on_cpu, print_for_cpu,
 };
 
 /* ---- CUDA: a thread does one block ---- */
@@ -163,8 +167,10 @@ static double cost_on_cuda(const Problem *problem, const int *values)
     Survey survey = survey_of(&shape);
     double threads = (double)sym_hint(axes_extent(&shape.others)) * (double)sym_hint(shape.blocks);
     double inner = (double)sym_hint(axes_extent(&shape.nest->inner));
-    double instructions = fmax(1, inner / 8) * survey_gpu_instructions(&survey, shape.lanes) + 8 * shape.others.count;
-    return gpu_kernel_seconds(problem->machine, threads, values[THREADS], instructions, 1 + survey.steps / 8) *
+    double instructions =
+        fmax(1, inner / 8) * survey_gpu_instructions(&survey, shape.lanes) + 8 * shape.others.count;
+    return gpu_kernel_seconds(problem->machine, threads, values[THREADS], instructions,
+                              1 + survey.steps / 8) *
            (1 + 0.1 * values[AXIS]);
 }
 
@@ -182,8 +188,8 @@ static void print_for_cuda(Instance *instance, const Problem *problem, const int
     print_block(printer, &shape, in_blocks(&shape), has_tail(&shape));
     printer_close(printer, &task);
     printer_close(printer, &entry);
-    instance_launch_loops(instance,
-                          &(Geometry){sym_ceil_div(threads, sym_const(values[THREADS])), .threads = values[THREADS]});
+    instance_launch_loops(
+        instance, &(Geometry){sym_ceil_div(threads, sym_const(values[THREADS])), .threads = values[THREADS]});
 }
 
 const Template ACROSS_ON_CUDA = {

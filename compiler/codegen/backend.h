@@ -44,8 +44,9 @@ struct Backend {
     bool (*read)(Device *device, void *to, const void *from, size_t bytes, hone_error *error);
     bool (*synchronize)(Device *device, hone_error *error);
 
-    /* Room for `count` calls, for the life of the arena. */
-    Batch *(*create_batch)(Device *device, Arena *arena, int count);
+    /* Room for `count` calls, for the life of the arena. Those `at_load` make constants, which other
+     * kernels read without waiting, so they must never overlap. */
+    Batch *(*create_batch)(Device *device, Arena *arena, int count, bool at_load);
 
     /* Sets the calls, which stay valid and unchanged until the next prepare. The runner calls it again
      * whenever a pointer or size has changed, perhaps on every call, so it must be cheap. */

@@ -22,19 +22,26 @@ static Hook hook_start(Instance *instance, const Operand *operand, int lanes)
         text_add(&arguments, ", i%d", i);
     }
     Hook hook = {printer_create(source, source_is_cuda(source) ? lanes : source->machine->lanes),
-                 operand, text_string(&parameters), text_string(&arguments), operand->access->roots, lanes};
+                 operand,
+                 text_string(&parameters),
+                 text_string(&arguments),
+                 operand->access->roots,
+                 lanes};
     if (lanes > 1) {
         int last = operand->rank - 1;
-        Sym block = sym_axis(source->pool->syms, PASS_SLOT, sym_ceil_div(operand->sizes[last], sym_const(lanes)));
+        Sym block =
+            sym_axis(source->pool->syms, PASS_SLOT, sym_ceil_div(operand->sizes[last], sym_const(lanes)));
         Rewrite rewrite = {0};
-        rewrite.axes[last] = sym_add(sym_scale(block, lanes), sym_axis(source->pool->syms, LANE_SLOT, sym_const(lanes)));
+        rewrite.axes[last] =
+            sym_add(sym_scale(block, lanes), sym_axis(source->pool->syms, LANE_SLOT, sym_const(lanes)));
         hook.roots = exprs_rewrite(source->arena, source->pool, hook.roots, &rewrite);
     }
     return hook;
 }
 
 /* `more` declares the parameters after the coordinates. */
-static Scope open_function(const Hook *hook, const char *type, const char *name, const char *suffix, const char *more)
+static Scope open_function(const Hook *hook, const char *type, const char *name, const char *suffix,
+                           const char *more)
 {
     Printer *printer = hook->printer;
     text_add(printer->out, "\n");
@@ -51,7 +58,8 @@ Uses instance_address_hook(Instance *instance, const char *name, const Operand *
     assert(operand->direct);
     Hook hook = hook_start(instance, operand, 1);
     Printer *printer = hook.printer;
-    Scope scope = open_function(&hook, arena_printf(printer->arena, "const %s *", storage_name(operand->dtype)), name, "", "");
+    Scope scope = open_function(
+        &hook, arena_printf(printer->arena, "const %s *", storage_name(operand->dtype)), name, "", "");
     text_line(printer->out, "return %s;", print_pointer(printer, hook.roots.items[0], false));
     printer_close(printer, &scope);
     return instance_use(instance, operand->access);
@@ -89,7 +97,8 @@ static void print_fetch(const Hook *hook, const char *name, ExprList loads)
     for (int i = 0; i < loads.count; i++)
         text_line(printer->out, "%s load%d;", vector_type(printer, loads.items[i]->dtype), i);
     text_line(printer->out, "} %s_loads;", name);
-    Scope scope = open_function(hook, arena_printf(printer->arena, "%s_loads", name), name, "_fetch", ", int count");
+    Scope scope =
+        open_function(hook, arena_printf(printer->arena, "%s_loads", name), name, "_fetch", ", int count");
     text_line(printer->out, "%s_loads loads;", name);
     for (int i = 0; i < loads.count; i++)
         text_line(printer->out, "loads.load%d = %s;", i, print_value(printer, loads.items[i]));
@@ -102,8 +111,9 @@ static void print_finish(const Hook *hook, const char *name, ExprList loads)
     Printer *printer = hook->printer;
     DType dtype = hook->operand->dtype;
     const char *sums = vector_type(printer, dtype);
-    Scope scope = open_function(hook, "void", name, "_finish",
-                                arena_printf(printer->arena, ", %s sums, %s_loads loads, int count", sums, name));
+    Scope scope =
+        open_function(hook, "void", name, "_finish",
+                      arena_printf(printer->arena, ", %s sums, %s_loads loads, int count", sums, name));
     printer_name(printer, expr_variable(printer->source->pool, dtype, 0), "sums");
     for (int i = 0; i < loads.count; i++)
         printer_name(printer, loads.items[i], arena_printf(printer->arena, "loads.load%d", i));
@@ -111,7 +121,8 @@ static void print_finish(const Hook *hook, const char *name, ExprList loads)
     printer_close(printer, &scope);
 
     scope = open_function(hook, "void", name, "", arena_printf(printer->arena, ", %s sums, int count", sums));
-    text_line(printer->out, "%s_finish(%s, sums, %s_fetch(%s, count), count);", name, hook->arguments, name, hook->arguments);
+    text_line(printer->out, "%s_finish(%s, sums, %s_fetch(%s, count), count);", name, hook->arguments, name,
+              hook->arguments);
     printer_close(printer, &scope);
 }
 
@@ -125,7 +136,8 @@ static void print_prefetch(const Hook *hook, const char *name, ExprList loads)
         if (stage_count((*load)->stage) > large)
             text_line(printer->out, "__builtin_prefetch(%s, 0, 2);", print_pointer(printer, *load, false));
     for (int i = 0; i < hook->roots.count; i += 2)
-        text_line(printer->out, "__builtin_prefetch(%s, 0, 2);", print_pointer(printer, hook->roots.items[i], true));
+        text_line(printer->out, "__builtin_prefetch(%s, 0, 2);",
+                  print_pointer(printer, hook->roots.items[i], true));
     printer_close(printer, &scope);
 }
 

@@ -107,14 +107,18 @@ static bool all_constant(StageList stages)
 static void add_launch(Instance *instance, const char *entry, const Geometry *geometry, Launch launch)
 {
     Generator *generator = instance->generator;
-    while (launch.entry < instance->entries.count && strcmp(instance->entries.items[launch.entry], entry) != 0)
+    while (launch.entry < instance->entries.count &&
+           strcmp(instance->entries.items[launch.entry], entry) != 0)
         launch.entry++;
     if (launch.entry == instance->entries.count)
-        LIST_PUSH(instance->source.arena, instance->entries, arena_printf(instance->source.arena, "%s", entry));
+        LIST_PUSH(instance->source.arena, instance->entries,
+                  arena_printf(instance->source.arena, "%s", entry));
     launch.geometry = *geometry;
-    launch.geometry.tensor_maps = COPY_ARRAY(generator->arena, geometry->tensor_maps, geometry->tensor_map_count);
+    launch.geometry.tensor_maps =
+        COPY_ARRAY(generator->arena, geometry->tensor_maps, geometry->tensor_map_count);
     launch.site = instance->owner;
-    launch.at_load |= kernel_last(instance->site->kernel)->constant || kernel_last(instance->owner->kernel)->constant;
+    launch.at_load |=
+        kernel_last(instance->site->kernel)->constant || kernel_last(instance->owner->kernel)->constant;
     LIST_PUSH(instance->source.arena, instance->launches, generator->launches.count);
     LIST_PUSH(generator->arena, generator->launches, launch);
 }
@@ -167,7 +171,8 @@ static const char *unit_text(const Instance *instance, const char *tag, const ch
         text_add(&text, "%s\n#include \"%s\"\n", text_string(&source->body), template->file);
     } else {
         const char *args = arena_printf(source->arena, "Args_%s", tag);
-        text_add(&text, "%s#define ARGS %s\n#define KERNEL %s_%s\n", source_header(source, args), args, template->name, tag);
+        text_add(&text, "%s#define ARGS %s\n#define KERNEL %s_%s\n", source_header(source, args), args,
+                 template->name, tag);
         text_add(&text, "%s#undef ARGS\n#undef KERNEL\n", text_string(&source->body));
     }
     return text_string(&text);
@@ -183,7 +188,8 @@ static Unit *find_unit(Instance *instance, const char *schedule)
         unit->source = arena_printf(generator->arena, "%s", text);
         unit->batchable = !instance->template->file;
         LIST_EACH (entry, instance->entries)
-            LIST_PUSH(generator->arena, unit->entries, (Entry){arena_printf(generator->arena, "%s_%s", *entry, tag)});
+            LIST_PUSH(generator->arena, unit->entries,
+                      (Entry){arena_printf(generator->arena, "%s_%s", *entry, tag)});
         LIST_PUSH(generator->arena, generator->units, unit);
         *place = unit;
     }
@@ -201,7 +207,11 @@ static bool lists(StageList stages, const Stage *stage)
 static void generate(Generator *generator, const Site *site, const Site *owner, const Schedule *schedule)
 {
     Arena *work = arena_create(generator->arena);
-    Instance instance = {generator, site, owner, schedule->template, {work, &generator->device->machine, generator->pool, {work}}};
+    Instance instance = {generator,
+                         site,
+                         owner,
+                         schedule->template,
+                         {work, &generator->device->machine, generator->pool, {work}}};
     LIST_EACH (kernel, site->preparations)
         instance_prepare(&instance, *kernel);
     schedule->template->instantiate(&instance, &site->problem, schedule->values);
@@ -224,7 +234,8 @@ void instance_prepare(Instance *instance, const Kernel *kernel)
 {
     Site *site = site_create(instance->generator, kernel);
     if (site->problem.nest->stores.count)
-        generate(instance->generator, site, instance->owner, site_schedules(instance->source.arena, site).items);
+        generate(instance->generator, site, instance->owner,
+                 site_schedules(instance->source.arena, site).items);
 }
 
 void site_generate(Generator *generator, const Site *site, const Schedule *schedule)

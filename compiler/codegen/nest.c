@@ -179,7 +179,8 @@ Scope print_entry(Printer *printer, int threads)
         text_line(printer->out, "wait_for_inputs();");
     } else {
         scope = printer_open(printer, 0, "void KERNEL(const ARGS *given, idx first, idx end, void *scratch)");
-        text_line(printer->out, "const ARGS copy = *given, *args = &copy; /* so that no store can alias it */");
+        text_line(printer->out,
+                  "const ARGS copy = *given, *args = &copy; /* so that no store can alias it */");
     }
     return scope;
 }

@@ -66,7 +66,8 @@ double survey_gpu_instructions(const Survey *survey, int lanes);
 
 /* Whole-kernel times from those. `waits` is how many times a thread waits for memory, one after another. */
 double cpu_kernel_seconds(const Machine *machine, double core_seconds, double tasks, bool parallel);
-double gpu_kernel_seconds(const Machine *machine, double threads, int block, double instructions, double waits);
+double gpu_kernel_seconds(const Machine *machine, double threads, int block, double instructions,
+                          double waits);
 
 extern const Template ACROSS_ON_CPU, ACROSS_ON_CUDA, ROWS_ON_CPU, ROWS_ON_CUDA;
 

@@ -62,7 +62,8 @@ ExprList epilogue_stores(Arena *arena, ExprPool *pool, const Kernel *kernel, con
 Operand operand_of_epilogue(Arena *arena, ExprPool *pool, const Kernel *kernel)
 {
     Type type = kernel->product->type;
-    return describe(arena, type, (Access){epilogue_stores(arena, pool, kernel, expr_variable(pool, type.dtype, 0)), true});
+    return describe(arena, type,
+                    (Access){epilogue_stores(arena, pool, kernel, expr_variable(pool, type.dtype, 0)), true});
 }
 
 Sym view_axis(const Problem *problem, const View *view, int axis)
@@ -82,11 +83,12 @@ Operand instance_view(Instance *instance, const Operand *operand, const View *vi
     Type type = {operand->dtype, view->rank, view->sizes};
     source_note_index(source, type_count(type));
     if (view->padded)
-        return operand_of_array(source->arena,
-                                (Array){type, array_padded(source->pool, array_of(operand), view->coordinates, (Scalar){0})});
+        return operand_of_array(source->arena, (Array){type, array_padded(source->pool, array_of(operand),
+                                                                          view->coordinates, (Scalar){0})});
     Access access = {.is_result = operand->access->is_result};
     LIST_EACH (root, operand->access->roots)
-        LIST_PUSH(source->arena, access.roots, expr_at(source->pool, *root, view->coordinates, operand->rank, false));
+        LIST_PUSH(source->arena, access.roots,
+                  expr_at(source->pool, *root, view->coordinates, operand->rank, false));
     return describe(source->arena, type, access);
 }
 
@@ -96,14 +98,16 @@ const Kernel *copy_kernel(Generator *generator, Array *array, const int *order)
     Type type = array->type;
     type.sizes = COPY_ARRAY(arena, type.sizes, type.rank);
     Stage *stage = NEW(arena, Stage);
-    *stage = (Stage){STAGE_SCRATCH, -1, type, .body = array->element, .constant = array_is_constant(arena, *array)};
+    *stage = (Stage){STAGE_SCRATCH, -1, type, .body = array->element,
+                     .constant = array_is_constant(arena, *array)};
     stage_set_order(arena, stage, order);
 
     Sym *axes = NEW_ARRAY(arena, Sym, type.rank);
     loops_axes(generator->pool, type.sizes, type.rank, axes);
     Kernel *kernel = NEW(arena, Kernel);
     ExprList nodes = expr_collect(arena, &array->element, 1);
-    *kernel = (Kernel){type.rank, type.sizes, .outer = reductions_axes(nodes, axes_in_use(type.sizes, type.rank))};
+    *kernel =
+        (Kernel){type.rank, type.sizes, .outer = reductions_axes(nodes, axes_in_use(type.sizes, type.rank))};
     LIST_PUSH(arena, kernel->stores, (Store){stage, axes, array->element});
     LIST_PUSH(arena, kernel->members, stage);
     kernel->computed = kernel->members;

@@ -118,7 +118,8 @@ const char *axis_name(Printer *printer, int slot)
     if (slot >= TASK_SLOT)
         return slot == TASK_SLOT ? "task" : slot == PASS_SLOT ? "block" : "lane";
     bool parallel = slot < FIRST_REDUCTION_SLOT;
-    return arena_printf(printer->arena, "%c%d", parallel ? 'i' : 'r', parallel ? slot : slot - FIRST_REDUCTION_SLOT);
+    return arena_printf(printer->arena, "%c%d", parallel ? 'i' : 'r',
+                        parallel ? slot : slot - FIRST_REDUCTION_SLOT);
 }
 
 static void print_leaf(Text *text, Sym x, void *data)
@@ -152,7 +153,8 @@ static const char *literal(Arena *arena, DType dtype, Scalar value)
     if (!isfinite(value.real))
         return isnan(value.real) ? "NOT_A_NUMBER" : value.real > 0 ? "INF" : "-INF";
     const char *digits = arena_printf(arena, "%.*g", dtype == HONE_F64 ? 17 : 9, value.real);
-    return arena_printf(arena, "%s%s%s", digits, strpbrk(digits, ".e") ? "" : ".0", dtype == HONE_F64 ? "" : "f");
+    return arena_printf(arena, "%s%s%s", digits, strpbrk(digits, ".e") ? "" : ".0",
+                        dtype == HONE_F64 ? "" : "f");
 }
 
 static bool is_number(const Expr *x)
@@ -169,7 +171,8 @@ static const char *print_operation(Printer *printer, const Expr *x)
     if (x->op == SCALAR_CAST && dtype_arithmetic(operand) == dtype_arithmetic(x->dtype))
         return args[0];
     if (x->op == SCALAR_CAST)
-        return arena_printf(printer->arena, "cast_%s_to_%s(%s)", class_name(operand), class_name(x->dtype), args[0]);
+        return arena_printf(printer->arena, "cast_%s_to_%s(%s)", class_name(operand), class_name(x->dtype),
+                            args[0]);
     if ((x->op == SCALAR_MIN || x->op == SCALAR_MAX) && is_number(x->args[1]))
         name = x->op == SCALAR_MIN ? "at_most" : "at_least";
     Text call = {printer->arena};
@@ -204,7 +207,8 @@ static void print_node(Printer *printer, const Expr *x)
         text_line(printer->out, "const %s %s = %s;", vector_type(printer, x->dtype), name, text);
     }
     set_name(printer, x,
-             needs_rounding(x) ? arena_printf(printer->arena, "narrow_%s(%s)", storage_name(x->dtype), name) : name,
+             needs_rounding(x) ? arena_printf(printer->arena, "narrow_%s(%s)", storage_name(x->dtype), name)
+                               : name,
              name);
 }
 

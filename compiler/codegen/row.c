@@ -73,7 +73,8 @@ static bool can_join(const Nest *nest, const Pass *pass, const Expr *reduce)
     ExprList needs = expr_collect(nest->arena, reduce->args, reduce->arg_count);
     LIST_EACH (need, needs)
         if ((*need)->kind == EXPR_REDUCE &&
-            contains(pass->reductions, expr_reduce(nest->pool, (Reducer)(*need)->op, 0, (*need)->syms, (*need)->args)))
+            contains(pass->reductions,
+                     expr_reduce(nest->pool, (Reducer)(*need)->op, 0, (*need)->syms, (*need)->args)))
             return false;
     return true;
 }

@@ -34,8 +34,9 @@ static void add_to_accumulators(Writer *writer, const Pass *pass, const Accumula
                 continue;
             const Expr *identity =
                 expr_constant(printer->source->pool, dtype, reducer_identity((Reducer)reduce->op, i, dtype));
-            values[i] = arena_printf(printer->arena, "select_%s(lanes_between%s(0, count), %s, %s)", class_name(dtype),
-                                     width_suffix(printer), values[i], print_value(printer, identity));
+            values[i] = arena_printf(printer->arena, "select_%s(lanes_between%s(0, count), %s, %s)",
+                                     class_name(dtype), width_suffix(printer), values[i],
+                                     print_value(printer, identity));
         }
         accumulator_add(printer, &accumulators[r], values);
     }
@@ -84,14 +85,16 @@ static Accumulator *start_accumulators(Printer *printer, const Pass *pass)
     return accumulators;
 }
 
-static void merge_accumulators(Printer *printer, const Pass *pass, const Accumulator *into, const Accumulator *from)
+static void merge_accumulators(Printer *printer, const Pass *pass, const Accumulator *into,
+                               const Accumulator *from)
 {
     for (int r = 0; r < pass->reductions.count; r++)
         accumulator_add(printer, &into[r], from[r].names);
 }
 
 /* Blocks [first, end). Several accumulators hide the latency of each addition. */
-static void print_cpu_loop(Writer *writer, const Pass *pass, const Accumulator *into, const char *first, const char *end)
+static void print_cpu_loop(Writer *writer, const Pass *pass, const Accumulator *into, const char *first,
+                           const char *end)
 {
     Printer *printer = writer->printer;
     int unroll = pass->reductions.count ? MAX(1, writer->unroll / pass->reductions.count) : 1;
@@ -101,8 +104,9 @@ static void print_cpu_loop(Writer *writer, const Pass *pass, const Accumulator *
     if (sym_bounds(pass->whole).high >= unroll) {
         for (int u = 1; u < unroll; u++)
             sets[u] = start_accumulators(printer, pass);
-        Scope loop = printer_open(printer, 0, "for (const idx stop = min_idx(%s, %s); at + %d <= stop; at += %d)", end,
-                                  print_index(printer, pass->whole), unroll, unroll);
+        Scope loop =
+            printer_open(printer, 0, "for (const idx stop = min_idx(%s, %s); at + %d <= stop; at += %d)", end,
+                         print_index(printer, pass->whole), unroll, unroll);
         for (int u = 0; u < unroll; u++)
             print_block(writer, pass, sets[u], "", arena_printf(printer->arena, "at + %d", u), true);
         printer_close(printer, &loop);
@@ -120,21 +124,26 @@ static int64_t steps_of(const Pass *pass, int team)
     return (sym_hint(pass->blocks) + team - 1) / team;
 }
 
-static void print_cuda_loop(Writer *writer, const Pass *pass, const Accumulator *into, const char *first, const char *end)
+static void print_cuda_loop(Writer *writer, const Pass *pass, const Accumulator *into, const char *first,
+                            const char *end)
 {
     Printer *printer = writer->printer;
     bool whole = pass->whole == pass->blocks;
     if (!writer->keep) {
         text_line(printer->out, "#pragma unroll 4");
         print_block(writer, pass, into,
-                    arena_printf(printer->arena, "for (idx at = %s + member; at < %s; at += %d)", first, end, writer->team),
+                    arena_printf(printer->arena, "for (idx at = %s + member; at < %s; at += %d)", first, end,
+                                 writer->team),
                     "at", whole);
         return;
     }
     const char *index = arena_printf(printer->arena, "member + step * %d", writer->team);
-    const char *test = sym_value(pass->blocks) % writer->team ? arena_printf(printer->arena, " if (%s < %s)", index, end) : "";
+    const char *test = sym_value(pass->blocks) % writer->team
+                           ? arena_printf(printer->arena, " if (%s < %s)", index, end)
+                           : "";
     print_block(writer, pass, into,
-                arena_printf(printer->arena, "UNROLLED(step, %d)%s", (int)steps_of(pass, writer->team), test), index, whole);
+                arena_printf(printer->arena, "UNROLLED(step, %d)%s", (int)steps_of(pass, writer->team), test),
+                index, whole);
 }
 
 static void print_loop(Writer *writer, const Pass *pass, const Accumulator *into)
@@ -151,9 +160,11 @@ static void print_loop(Writer *writer, const Pass *pass, const Accumulator *into
         loop(writer, pass, into, "0", end);
         return;
     }
-    Scope scope = printer_open(printer, 0, "for (idx start = 0; start < %s; start += %d)", end, SUM_PART * width);
+    Scope scope =
+        printer_open(printer, 0, "for (idx start = 0; start < %s; start += %d)", end, SUM_PART * width);
     const Accumulator *part = start_accumulators(printer, pass);
-    loop(writer, pass, part, "start", arena_printf(printer->arena, "min_idx(%s, start + %d)", end, SUM_PART * width));
+    loop(writer, pass, part, "start",
+         arena_printf(printer->arena, "min_idx(%s, start + %d)", end, SUM_PART * width));
     merge_accumulators(printer, pass, into, part);
     printer_close(printer, &scope);
 }
@@ -168,8 +179,8 @@ static void print_butterfly(Printer *printer, const Accumulator *accumulator, co
         for (int i = 0; i < reduce->arg_count; i++) {
             DType dtype = reduce->args[i]->dtype;
             partners[i] = printer_fresh_name(printer, "t");
-            text_line(printer->out, "const %s %s = %s_%s(%s, %d);", vector_type(printer, dtype), partners[i], exchange,
-                      class_name(dtype), accumulator->names[i], distance);
+            text_line(printer->out, "const %s %s = %s_%s(%s, %d);", vector_type(printer, dtype), partners[i],
+                      exchange, class_name(dtype), accumulator->names[i], distance);
         }
         accumulator_add(printer, accumulator, partners);
     }
@@ -178,8 +189,8 @@ static void print_butterfly(Printer *printer, const Accumulator *accumulator, co
 static void copy_first_lanes(Printer *printer, const Accumulator *to, const Accumulator *from)
 {
     for (int i = 0; i < to->reduce->arg_count; i++)
-        text_line(printer->out, "%s = splat_%s%s(%s[0]);", to->names[i], class_name(to->reduce->args[i]->dtype),
-                  width_suffix(printer), from->names[i]);
+        text_line(printer->out, "%s = splat_%s%s(%s[0]);", to->names[i],
+                  class_name(to->reduce->args[i]->dtype), width_suffix(printer), from->names[i]);
 }
 
 static void print_across_warps(Printer *printer, const Accumulator *accumulator, int team)
@@ -187,14 +198,16 @@ static void print_across_warps(Printer *printer, const Accumulator *accumulator,
     int warps = team / WARP;
     for (int i = 0; i < accumulator->reduce->arg_count; i++) {
         const char *name = accumulator->names[i];
-        text_line(printer->out, "__shared__ %s %s_of_warp[%d];", vector_type(printer, accumulator->reduce->args[i]->dtype),
-                  name, MAX(team, MIN_BLOCK_THREADS) / WARP);
-        text_line(printer->out, "if (threadIdx.x %% %d == 0) %s_of_warp[threadIdx.x / %d] = %s;", WARP, name, WARP, name);
+        text_line(printer->out, "__shared__ %s %s_of_warp[%d];",
+                  vector_type(printer, accumulator->reduce->args[i]->dtype), name,
+                  MAX(team, MIN_BLOCK_THREADS) / WARP);
+        text_line(printer->out, "if (threadIdx.x %% %d == 0) %s_of_warp[threadIdx.x / %d] = %s;", WARP, name,
+                  WARP, name);
     }
     text_line(printer->out, "__syncthreads();");
     for (int i = 0; i < accumulator->reduce->arg_count; i++)
-        text_line(printer->out, "%s = %s_of_warp[threadIdx.x / %d * %d + threadIdx.x %% %d];", accumulator->names[i],
-                  accumulator->names[i], team, warps, warps);
+        text_line(printer->out, "%s = %s_of_warp[threadIdx.x / %d * %d + threadIdx.x %% %d];",
+                  accumulator->names[i], accumulator->names[i], team, warps, warps);
     print_butterfly(printer, accumulator, "shuffle", warps);
 }
 
@@ -260,7 +273,8 @@ static double cost_on_cpu(const Problem *problem, const int *values)
         return INFINITY;
     LIST_EACH (pass, row.passes) {
         Survey survey = pass->survey;
-        survey.operations += values[KEEP] ? (kept > (double)machine->l2_bytes / 2 ? 6 : 1) - pass->repeated : 0;
+        survey.operations +=
+            values[KEEP] ? (kept > (double)machine->l2_bytes / 2 ? 6 : 1) - pass->repeated : 0;
         double chain = pass->reductions.count ? 1.5e-9 / values[UNROLL] : 0;
         seconds += (double)sym_hint(pass->blocks) * (survey_cpu_seconds(&survey, machine->lanes) + chain) +
                    pass->reductions.count * (8e-9 + 2e-9 * values[UNROLL]);
@@ -273,24 +287,32 @@ static void print_for_cpu(Instance *instance, const Problem *problem, const int 
 {
     int lanes = problem->machine->lanes;
     Printer *printer = printer_create(instance_source(instance), lanes);
-    Writer writer = {printer, row_create(problem->nest, lanes, false), values[KEEP], values[UNROLL], 0, "block"};
+    Writer writer = {printer, row_create(problem->nest, lanes, false), values[KEEP], values[UNROLL], 0,
+                     "block"};
     Scope entry = print_entry(printer, 0);
     Sym scratch = sym_const(0);
     for (int i = 0; writer.keep && i < writer.row.kept.count; i++) {
         text_line(printer->out, "%s *kept%d = (void *)((char *)scratch + %s);",
-                  vector_type(printer, writer.row.kept.items[i].value->dtype), i, print_index(printer, scratch));
-        scratch = sym_add(scratch, sym_scale(sym_ceil_div(kept_bytes(&writer.row, i, lanes), sym_const(64)), 64));
+                  vector_type(printer, writer.row.kept.items[i].value->dtype), i,
+                  print_index(printer, scratch));
+        scratch =
+            sym_add(scratch, sym_scale(sym_ceil_div(kept_bytes(&writer.row, i, lanes), sym_const(64)), 64));
     }
     Scope task = printer_open(printer, AXIS_BIT(TASK_SLOT), "for (idx task = first; task < end; task++)");
     print_row(&writer, problem->nest);
     printer_close(printer, &task);
     printer_close(printer, &entry);
-    instance_launch_loops(instance, &(Geometry){axes_extent(&problem->nest->outer), scratch, !values[PARALLEL]});
+    instance_launch_loops(instance,
+                          &(Geometry){axes_extent(&problem->nest->outer), scratch, !values[PARALLEL]});
 }
 
 const Template ROWS_ON_CPU = {
-    "rows",     NULL,        {PARAMETER("keep", 0, 1), PARAMETER("unroll", 1, 2, MAX_UNROLL), PARAMETER("parallel", 0, 1)},
-    has_passes, cost_on_cpu, print_for_cpu,
+    "rows",
+    NULL,
+    {PARAMETER("keep", 0, 1), PARAMETER("unroll", 1, 2, MAX_UNROLL), PARAMETER("parallel", 0, 1)},
+    has_passes,
+    cost_on_cpu,
+    print_for_cpu,
 };
 
 /* ---- CUDA ---- */
@@ -331,7 +353,8 @@ static double cost_on_cuda(const Problem *problem, const int *values)
     if (team > 4 && team >= 2 * most)
         return INFINITY;
     double rows = (double)sym_hint(axes_extent(&problem->nest->outer));
-    return gpu_kernel_seconds(problem->machine, rows * team, MAX(team, MIN_BLOCK_THREADS), instructions, waits);
+    return gpu_kernel_seconds(problem->machine, rows * team, MAX(team, MIN_BLOCK_THREADS), instructions,
+                              waits);
 }
 
 static void print_for_cuda(Instance *instance, const Problem *problem, const int *values)
@@ -341,11 +364,14 @@ static void print_for_cuda(Instance *instance, const Problem *problem, const int
     Writer writer = {printer, row_create(problem->nest, values[LANES], true), values[KEEP], 1, team, "step"};
     Sym rows = axes_extent(&problem->nest->outer);
     Scope entry = print_entry(printer, threads);
-    text_line(printer->out, "const idx member = threadIdx.x %% %d, row = (idx)blockIdx.x * %d + threadIdx.x / %d;", team,
+    text_line(printer->out,
+              "const idx member = threadIdx.x %% %d, row = (idx)blockIdx.x * %d + threadIdx.x / %d;", team,
               threads / team, team);
-    text_line(printer->out, "/* A team past the last row repeats it, for its neighbours' shuffles, and stores nothing. */");
+    text_line(printer->out,
+              "/* A team past the last row repeats it, for its neighbours' shuffles, and stores nothing. */");
     text_line(printer->out, "const bool present = row < %s;", print_index(printer, rows));
-    text_line(printer->out, "const idx task = present ? row : %s;", print_index(printer, sym_offset(rows, -1)));
+    text_line(printer->out, "const idx task = present ? row : %s;",
+              print_index(printer, sym_offset(rows, -1)));
     printer_bind(printer, AXIS_BIT(TASK_SLOT));
     for (int i = 0; writer.keep && i < writer.row.kept.count; i++) {
         Kept kept = writer.row.kept.items[i];
@@ -354,13 +380,15 @@ static void print_for_cuda(Instance *instance, const Problem *problem, const int
     }
     print_row(&writer, problem->nest);
     printer_close(printer, &entry);
-    instance_launch_loops(instance, &(Geometry){sym_ceil_div(rows, sym_const(threads / team)), .threads = threads});
+    instance_launch_loops(instance,
+                          &(Geometry){sym_ceil_div(rows, sym_const(threads / team)), .threads = threads});
 }
 
 const Template ROWS_ON_CUDA = {
     "rows",
     NULL,
-    {PARAMETER("keep", 0, 1), PARAMETER("lanes", 1, 2, 4, 8), PARAMETER("team", 4, 8, 16, 32, 64, 128, 256, 512, 1024)},
+    {PARAMETER("keep", 0, 1), PARAMETER("lanes", 1, 2, 4, 8),
+     PARAMETER("team", 4, 8, 16, 32, 64, 128, 256, 512, 1024)},
     has_passes,
     cost_on_cuda,
     print_for_cuda,

@@ -60,7 +60,8 @@ static ExprList stores_with_product_expanded(Generator *generator, Site *site)
             order[axis] = kernel->product->node->op == OP_CONV ? (axis + 1) % rank : axis;
         LIST_PUSH(generator->arena, site->preparations, copy_kernel(generator, &operands[i], order));
     }
-    const Expr *sums = loops_expand_product(generator->pool, kernel->product->node, kernel->product->type, operands);
+    const Expr *sums =
+        loops_expand_product(generator->pool, kernel->product->node, kernel->product->type, operands);
     return epilogue_stores(generator->arena, generator->pool, kernel, sums);
 }
 
@@ -69,7 +70,8 @@ static void offer_loop_forms(Generator *generator, Site *site)
     const Kernel *kernel = site->kernel;
     ExprList stores = kernel->product ? stores_with_product_expanded(generator, site)
                                       : store_pairs(generator->arena, generator->pool, kernel);
-    site->problem.nest = nest_create(generator->arena, generator->pool, kernel->rank, kernel->sizes, kernel->outer, stores);
+    site->problem.nest =
+        nest_create(generator->arena, generator->pool, kernel->rank, kernel->sizes, kernel->outer, stores);
     bool cuda = generator->device->machine.info.device == HONE_CUDA;
     offer(generator, site, cuda ? &ACROSS_ON_CUDA : &ACROSS_ON_CPU);
     offer(generator, site, cuda ? &ROWS_ON_CUDA : &ROWS_ON_CPU);
@@ -79,12 +81,14 @@ static const char *summary_of(Arena *arena, const Kernel *kernel)
 {
     if (kernel->product)
         return arena_printf(arena, "%s %s by %s to %s", primitive_of(kernel->product->node->op)->name,
-                            type_string(arena, kernel->operands[0].type), type_string(arena, kernel->operands[1].type),
+                            type_string(arena, kernel->operands[0].type),
+                            type_string(arena, kernel->operands[1].type),
                             type_string(arena, kernel_last(kernel)->type));
     bool reduces = false;
     LIST_EACH (stage, kernel->computed)
         reduces |= (*stage)->body->kind == EXPR_REDUCE;
-    return arena_printf(arena, "%s to %s", reduces ? "reduce" : "map", type_string(arena, kernel_last(kernel)->type));
+    return arena_printf(arena, "%s to %s", reduces ? "reduce" : "map",
+                        type_string(arena, kernel_last(kernel)->type));
 }
 
 Site *site_create(Generator *generator, const Kernel *kernel)
@@ -92,7 +96,8 @@ Site *site_create(Generator *generator, const Kernel *kernel)
     Site *site = NEW(generator->arena, Site);
     site->kernel = kernel;
     site->summary = summary_of(generator->arena, kernel);
-    site->tf32 = kernel->product && product_may_use_tf32(generator->device, generator->options, kernel->product);
+    site->tf32 =
+        kernel->product && product_may_use_tf32(generator->device, generator->options, kernel->product);
     site->problem = (Problem){&generator->device->machine, generator->pool->syms};
 
     Describer *describer = describer_create(arena_create(generator->arena));

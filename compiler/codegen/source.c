@@ -42,8 +42,8 @@ const char *source_header(const Source *source, const char *struct_name)
     text_line(&text, "#include \"%s\"\n", source_is_cuda(source) ? "cuda/vector.cuh" : "cpu/vector.h");
     text_line(&text, "typedef struct {");
     LIST_EACH (pointer, source->pointers)
-        text_line(&text, "%s%s *%s;", pointer->written ? "" : "const ", storage_name(pointer->stage->type.dtype),
-                  pointer->name);
+        text_line(&text, "%s%s *%s;", pointer->written ? "" : "const ",
+                  storage_name(pointer->stage->type.dtype), pointer->name);
     for (int i = 0; i < source->sizes.count; i++)
         text_line(&text, "i64 size%d;", i);
     text_line(&text, "} %s;\n", struct_name);

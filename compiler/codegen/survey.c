@@ -19,7 +19,8 @@ static void survey_access(Surveyor *surveyor, const Expr *load, double trips)
     bool by_data = false;
     for (int i = 0; moves && i < load->arg_count; i++)
         by_data |= (load->args[i]->axes & AXIS_BIT(surveyor->slot)) != 0;
-    if (moves && (by_data || sym_stride(sym_substitute(address, surveyor->split), LANE_SLOT) != sym_const(1))) {
+    if (moves &&
+        (by_data || sym_stride(sym_substitute(address, surveyor->split), LANE_SLOT) != sym_const(1))) {
         survey->scattered += trips;
         return;
     }
@@ -56,7 +57,8 @@ static void survey_node(Surveyor *surveyor, const Expr *x, AxisSet loops, double
 
 Survey nest_survey(Arena *arena, ExprPool *pool, ExprList roots, AxisSet loops, Sym axis, int lanes)
 {
-    Surveyor surveyor = {{arena_create(arena)}, loops, -1, lanes, .survey = {.operations = 2, .narrowest = 8}};
+    Surveyor surveyor = {
+        {arena_create(arena)}, loops, -1, lanes, .survey = {.operations = 2, .narrowest = 8}};
     if (axis) {
         /* Single lanes of neighbouring GPU threads must be adjacent too, so look at two at least. */
         int width = MAX(lanes, 2);
@@ -82,8 +84,8 @@ double survey_cpu_seconds(const Survey *survey, int lanes)
 double survey_gpu_instructions(const Survey *survey, int lanes)
 {
     double pieces = fmax(1, lanes * survey->narrowest / 16.0); /* a wider vector leaves gaps in each access */
-    return 12 + lanes * survey->operations + 10 * survey->runs * pieces * pieces + 14.0 * lanes * survey->misaligned +
-           40.0 * lanes * survey->scattered;
+    return 12 + lanes * survey->operations + 10 * survey->runs * pieces * pieces +
+           14.0 * lanes * survey->misaligned + 40.0 * lanes * survey->scattered;
 }
 
 double cpu_kernel_seconds(const Machine *machine, double core_seconds, double tasks, bool parallel)
@@ -96,10 +98,12 @@ double cpu_kernel_seconds(const Machine *machine, double core_seconds, double ta
     return wake + core_seconds * ceil(tasks / machine->info.threads) / tasks;
 }
 
-double gpu_kernel_seconds(const Machine *machine, double threads, int block, double instructions, double waits)
+double gpu_kernel_seconds(const Machine *machine, double threads, int block, double instructions,
+                          double waits)
 {
     const double cycle = 0.6e-9, memory_latency = 0.5e-6, block_start = 2e-9;
-    double blocks = ceil(ceil(threads / block) / machine->multiprocessors); /* on the busiest multiprocessor */
+    double blocks =
+        ceil(ceil(threads / block) / machine->multiprocessors); /* on the busiest multiprocessor */
     double resident = fmin(blocks, fmin(32, floor(2048.0 / block)));
     double issue = blocks * block * instructions * cycle / 128;
     double latency = ceil(blocks / fmax(resident, 1)) * (waits * memory_latency + 4 * instructions * cycle);

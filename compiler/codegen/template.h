@@ -32,8 +32,8 @@ typedef struct {
     OpKind op; /* OP_CONTRACT or OP_CONV; graph.h gives the axes */
     const Attributes *at;
     Operand operands[2];
-    Operand result; /* its dtype is the accumulator's */
-    bool tf32;      /* float32 operands may be rounded to TF32 */
+    Operand result;          /* its dtype is the accumulator's */
+    bool tf32;               /* float32 operands may be rounded to TF32 */
     const struct Nest *nest; /* the compiler's: set instead of the above for its own loop forms */
 } Problem;
 

@@ -42,6 +42,7 @@ typedef struct {
     int box[TENSOR_MAP_RANK];
     int steps[TENSOR_MAP_RANK]; /* elements between those that the box takes; 0 means 1 */
     int swizzle_bytes;          /* 0, 32, 64 or 128 */
+    bool tf32;                  /* the copy rounds float32 to TF32 */
 } TensorMap;
 
 typedef struct {

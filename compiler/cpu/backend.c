@@ -100,8 +100,9 @@ static void release_scratch(void *batch)
     free(((Batch *)batch)->scratch.memory);
 }
 
-static Batch *create_batch(Device *device, Arena *arena, int count)
+static Batch *create_batch(Device *device, Arena *arena, int count, bool at_load)
 {
+    (void)at_load; /* launches never overlap here */
     Batch *batch = NEW(arena, Batch);
     *batch = (Batch){(Cpu *)device, NEW_ARRAY(arena, PoolLaunch, count), count};
     arena_defer(arena, release_scratch, batch);

@@ -1,8 +1,8 @@
 /* See launch.h.
  *
  * A batch launches its kernels one by one the first time after its calls have changed, and as a CUDA
- * graph from then on. Either way each kernel but the first may start before the one ahead has
- * finished, where the GPU allows it. The first never does: what precedes it is not ours. */
+ * graph from then on. Either way each kernel may start before the one ahead has finished, where
+ * the GPU allows it. That is safe after a caller's kernel too, as ours wait before touching its data. */
 #include "cuda/launch.h"
 
 #include <assert.h>
@@ -83,12 +83,12 @@ static void destroy_graph(void *object)
     batch->graph = NULL;
 }
 
-Batch *cuda_create_batch(Device *device, Arena *arena, int count)
+Batch *cuda_create_batch(Device *device, Arena *arena, int count, bool at_load)
 {
     Batch *batch = NEW(arena, Batch);
     batch->call_count = count;
     batch->launches = NEW_ARRAY(arena, Launch, count);
-    batch->overlaps = device->machine.capability >= 90;
+    batch->overlaps = device->machine.capability >= 90 && !at_load;
     arena_defer(arena, destroy_graph, batch);
     return batch;
 }
@@ -132,14 +132,13 @@ static bool add_launch(Batch *batch, const Call *call, unsigned tasks, hone_erro
     const Geometry *geometry = call->geometry;
     int64_t wanted = geometry->scratch_bytes ? sym_evaluate(geometry->scratch_bytes, call->sizes) : 0;
     int shared_bytes = (int)MIN(wanted, INT32_MAX);
-    bool starts_early = batch->overlaps && batch->launch_count > 0;
     Launch *launch = &batch->launches[batch->launch_count++];
     launch->function = call->function;
     launch->config = (cudaLaunchConfig_t){.gridDim = {tasks, 1, 1},
                                           .blockDim = {geometry->threads, 1, 1},
                                           .dynamicSmemBytes = shared_bytes,
                                           .attrs = launch->attributes};
-    if (starts_early)
+    if (batch->overlaps)
         launch->attributes[launch->config.numAttrs++] =
             (cudaLaunchAttribute){.id = cudaLaunchAttributeProgrammaticStreamSerialization,
                                   .val.programmaticStreamSerializationAllowed = 1};

@@ -5,7 +5,7 @@
 #include "codegen/backend.h"
 
 void *cuda_load(Device *device, Arena *arena, const Unit *unit, int entry);
-Batch *cuda_create_batch(Device *device, Arena *arena, int count);
+Batch *cuda_create_batch(Device *device, Arena *arena, int count, bool at_load);
 bool cuda_prepare(Batch *batch, const Call *calls, hone_error *error);
 bool cuda_run(Batch *batch, void *stream, hone_error *error);
 

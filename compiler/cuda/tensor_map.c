@@ -3,7 +3,7 @@
 
 #include "cuda/status.h"
 
-/* A copy only moves bits, so any type of the right width serves. */
+/* A plain copy only moves bits, so any type of the right width serves. */
 static const CUtensorMapDataType TYPE_OF_WIDTH[] = {
     [1] = CU_TENSOR_MAP_DATA_TYPE_UINT8,
     [2] = CU_TENSOR_MAP_DATA_TYPE_UINT16,
@@ -46,10 +46,10 @@ bool tensor_map_encode(TensorMapEncoder *encoder, const TensorMap *map, const Ca
         steps[axis] = MAX(map->steps[axis], 1);
     }
     char *first = (char *)call->arguments[map->pointer] + sym_evaluate(map->offset, call->sizes) * width;
-    CUresult status =
-        encoder->encode(encoded, TYPE_OF_WIDTH[width], map->rank, first, sizes, strides + 1, box, steps,
-                        CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of(map->swizzle_bytes),
-                        CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    CUtensorMapDataType type = map->tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : TYPE_OF_WIDTH[width];
+    CUresult status = encoder->encode(encoded, type, map->rank, first, sizes, strides + 1, box, steps,
+                                      CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of(map->swizzle_bytes),
+                                      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     /* The driver and the runtime number their errors alike. */
     return cuda_succeeded((cudaError_t)status, error, "encode a tensor map");
 }

@@ -56,7 +56,8 @@ static const char *align_epilogue(Arena *arena, ExprPool *pool, Kernel *kernel)
     kernel->sizes = kernel->product->type.sizes;
     kernel->outer = axes_in_use(kernel->sizes, kernel->rank);
     LIST_EACH (store, kernel->stores) {
-        const char *reason = store->stage == kernel->product ? NULL : align_to_product(arena, pool, kernel, store);
+        const char *reason =
+            store->stage == kernel->product ? NULL : align_to_product(arena, pool, kernel, store);
         if (reason)
             return reason;
     }

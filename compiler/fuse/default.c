@@ -131,7 +131,8 @@ static void choose_members(Fuser *fuser)
             member = !worth_inlining(fuser, stage, summary);
         }
         if (member)
-            summary->product = stage->kind == STAGE_PRODUCT && continues_epilogue(fuser, stage) ? stage : NULL;
+            summary->product =
+                stage->kind == STAGE_PRODUCT && continues_epilogue(fuser, stage) ? stage : NULL;
         fuser->fusion->is_member[stage->id] = member;
     }
 }
@@ -171,8 +172,8 @@ static bool try_merge(Fuser *fuser, const Kernel *a, const Kernel *b)
     StageList members = merge_lists(trial, a->members, b->members);
     const char *reason;
     const Kernel *merged = kernel_form(trial, fuser->fusion, members, &reason);
-    if (!merged ||
-        kernel_seconds(trial, merged, rates) >= kernel_seconds(trial, a, rates) + kernel_seconds(trial, b, rates)) {
+    if (!merged || kernel_seconds(trial, merged, rates) >=
+                       kernel_seconds(trial, a, rates) + kernel_seconds(trial, b, rates)) {
         arena_destroy(trial);
         return false;
     }

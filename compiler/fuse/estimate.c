@@ -35,7 +35,8 @@ static double extent_of(const Kernel *kernel, AxisSet axes)
 
 double kernel_operations(Arena *arena, const Kernel *kernel)
 {
-    Tally tally = {{arena}, kernel->outer, extent_of(kernel, kernel->outer), extent_of(kernel, PARALLEL_AXES)};
+    Tally tally = {
+        {arena}, kernel->outer, extent_of(kernel, kernel->outer), extent_of(kernel, PARALLEL_AXES)};
     LIST_EACH (store, kernel->stores) {
         tally_node(&tally, store->value, 0);
         tally.operations += stage_count(store->stage);

@@ -105,7 +105,8 @@ static const char *inline_all(Former *former)
             return "a kernel holds at most one product";
         kernel->product = stage;
         for (int i = 0; i < 2; i++)
-            kernel->operands[i] = (Array){stage->operands[i].type, inline_parts(former, stage->operands[i].element)};
+            kernel->operands[i] =
+                (Array){stage->operands[i].type, inline_parts(former, stage->operands[i].element)};
     }
     return NULL;
 }
@@ -199,7 +200,8 @@ void kernel_describe(Describer *describer, const Kernel *kernel)
     if (kernel->product)
         describe_product(describer, kernel->product, kernel->operands);
     LIST_EACH (store, kernel->stores) {
-        const char *value = describe_expr(describer, store->value), *name = describe_stage(describer, store->stage);
+        const char *value = describe_expr(describer, store->value),
+                   *name = describe_stage(describer, store->stage);
         text_line(&describer->text, "store %s[%s] = %s", name,
                   describe_syms(describer, store->coordinates, store->stage->type.rank), value);
     }

@@ -59,7 +59,8 @@ static int64_t parse_value(const Option *option, const char *value)
     errno = 0;
     int64_t number = strtoll(value, &end, 10);
     if (errno || end == value || *end || number < option->least)
-        fail("%s must be a whole number of at least %" PRId64 ", not '%s'", option->key, option->least, value);
+        fail("%s must be a whole number of at least %" PRId64 ", not '%s'", option->key, option->least,
+             value);
     return number;
 }
 
@@ -96,6 +97,7 @@ const char *options_string(Arena *arena, const Options *options)
     Options copy = *options;
     for (const Option *option = OPTIONS; option < OPTIONS + COUNT_OF(OPTIONS); option++)
         if (*place_of(&copy, option) != option->preset)
-            text_add(&text, "%s%s=%s", text.length ? " " : "", option->key, options_get(arena, options, option->key));
+            text_add(&text, "%s%s=%s", text.length ? " " : "", option->key,
+                     options_get(arena, options, option->key));
     return text_string(&text);
 }

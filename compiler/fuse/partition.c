@@ -20,7 +20,10 @@ const char *region_value(Arena *arena, const FusionRegion *region, KernelList ke
     Text text = {arena};
     LIST_EACH (kernel, kernels)
         LIST_EACH (member, (*kernel)->members)
-            text_add(&text, "%s%d", member > (*kernel)->members.items ? "," : text.length ? "|" : "",
+            text_add(&text, "%s%d",
+                     member > (*kernel)->members.items ? ","
+                     : text.length                     ? "|"
+                                                       : "",
                      region_place(region, *member));
     return text_string(&text);
 }
@@ -41,8 +44,8 @@ static int by_last_member(const void *a, const void *b)
     return kernel_last(*(const Kernel *const *)a)->id - kernel_last(*(const Kernel *const *)b)->id;
 }
 
-static const char *form_groups(Arena *arena, const Fusion *fusion, const FusionRegion *region, const int *groups,
-                               KernelList *kernels)
+static const char *form_groups(Arena *arena, const Fusion *fusion, const FusionRegion *region,
+                               const int *groups, KernelList *kernels)
 {
     int count = region->stages.count;
     StageList *members = NEW_ARRAY(arena, StageList, count + 1);
@@ -137,7 +140,8 @@ static int by_estimate(const void *a, const void *b)
     return x->seconds != y->seconds ? (x->seconds > y->seconds ? 1 : -1) : strcmp(x->value, y->value);
 }
 
-StringList region_neighbours(Arena *arena, const Fusion *fusion, const FusionRegion *region, KernelList kernels)
+StringList region_neighbours(Arena *arena, const Fusion *fusion, const FusionRegion *region,
+                             KernelList kernels)
 {
     int count = region->stages.count, fresh = kernels.count, *current = blank_partition(arena, region);
     StringList values = {0};

@@ -40,7 +40,8 @@ static void grow_along_reads(Set *sets, const Kernel *kernel)
     const Stage *last = kernel_last(kernel);
     LIST_EACH (each, kernel->reads) {
         const Stage *read = *each;
-        if (read->constant || read->kind == STAGE_INPUT || read->branch != last->branch || feeds_product(read))
+        if (read->constant || read->kind == STAGE_INPUT || read->branch != last->branch ||
+            feeds_product(read))
             continue;
         Set *a = root_of(sets, read), *b = root_of(sets, last);
         if (a->products + b->products <= MAX_REGION_PRODUCTS && a->stages + b->stages <= MAX_REGION_STAGES)

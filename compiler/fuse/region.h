@@ -27,7 +27,8 @@ bool region_apply(Arena *arena, const Fusion *fusion, const FusionRegion *region
                   KernelList *kernels, const char **reason);
 
 /* The legal values one change away from `kernels`, by their estimates. */
-StringList region_neighbours(Arena *arena, const Fusion *fusion, const FusionRegion *region, KernelList kernels);
+StringList region_neighbours(Arena *arena, const Fusion *fusion, const FusionRegion *region,
+                             KernelList kernels);
 
 /* The stages that the rest of the program needs from a region, whatever its value. */
 StageList region_results(Arena *arena, const FusionRegion *region);

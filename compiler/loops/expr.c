@@ -56,8 +56,13 @@ static void derive(ExprPool *pool, Expr *x)
 static const Expr *intern(ExprPool *pool, Expr x)
 {
     enum { FIXED = 7 };
-    uint64_t key[FIXED + AXIS_SLOTS + MAX_ARITY] = {
-        x.kind, x.dtype, (uint64_t)x.op, (uint64_t)x.member, x.guarded, (uint64_t)x.value.integer, (uintptr_t)x.stage};
+    uint64_t key[FIXED + AXIS_SLOTS + MAX_ARITY] = {x.kind,
+                                                    x.dtype,
+                                                    (uint64_t)x.op,
+                                                    (uint64_t)x.member,
+                                                    x.guarded,
+                                                    (uint64_t)x.value.integer,
+                                                    (uintptr_t)x.stage};
     size_t length = FIXED;
     LIST_EACH (sym, x.syms)
         key[length++] = (uintptr_t)*sym;
@@ -175,12 +180,15 @@ const Expr *expr_map(ExprPool *pool, ScalarOp op, DType dtype, const Expr *const
     if (folded)
         return folded;
     return intern(
-        pool, (Expr){.kind = EXPR_MAP, .dtype = dtype, .op = op, .args = args, .arg_count = scalar_info(op)->arity});
+        pool,
+        (Expr){
+            .kind = EXPR_MAP, .dtype = dtype, .op = op, .args = args, .arg_count = scalar_info(op)->arity});
 }
 
 const Expr *expr_binary(ExprPool *pool, ScalarOp op, const Expr *a, const Expr *b)
 {
-    return expr_map(pool, op, scalar_info(op)->compares ? HONE_BOOL : a->dtype, (const Expr *[MAX_ARITY]){a, b});
+    return expr_map(pool, op, scalar_info(op)->compares ? HONE_BOOL : a->dtype,
+                    (const Expr *[MAX_ARITY]){a, b});
 }
 
 const Expr *expr_select(ExprPool *pool, const Expr *condition, const Expr *a, const Expr *b)

@@ -83,7 +83,8 @@ static const Expr *largest_load(Arena *arena, const Stage *stage)
     const Expr *largest = NULL;
     ExprList nodes = expr_collect(arena, &stage->body, 1);
     LIST_EACH (node, nodes)
-        if ((*node)->kind == EXPR_LOAD && (!largest || stage_count((*node)->stage) > stage_count(largest->stage)))
+        if ((*node)->kind == EXPR_LOAD &&
+            (!largest || stage_count((*node)->stage) > stage_count(largest->stage)))
             largest = *node;
     return largest;
 }

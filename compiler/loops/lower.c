@@ -29,7 +29,8 @@ const Expr *array_padded(ExprPool *pool, Array array, const Sym *coordinates, Sc
     const Expr *element = expr_at(pool, array.element, coordinates, array.type.rank, true);
     const Expr *inside = expr_constant(pool, HONE_BOOL, (Scalar){.integer = 1});
     for (int i = 0; i < array.type.rank; i++)
-        inside = expr_binary(pool, SCALAR_AND, inside, expr_inside(pool, coordinates[i], array.type.sizes[i]));
+        inside =
+            expr_binary(pool, SCALAR_AND, inside, expr_inside(pool, coordinates[i], array.type.sizes[i]));
     return expr_select(pool, inside, element, expr_constant(pool, array.type.dtype, fill));
 }
 
@@ -168,8 +169,8 @@ static const Expr *lower_pad(Lowering *lowering, const Node *node, Type type, co
 }
 
 /* Parts [first, end) as a balanced tree of selections. `starts` has each part's place, and the total. */
-static const Expr *select_part(Lowering *lowering, const Node *node, const Sym *axes, const Sym *starts, int first,
-                               int end)
+static const Expr *select_part(Lowering *lowering, const Node *node, const Sym *axes, const Sym *starts,
+                               int first, int end)
 {
     int axis = node->at.axis, middle = (first + end) / 2;
     if (end - first == 1) {
@@ -180,7 +181,8 @@ static const Expr *select_part(Lowering *lowering, const Node *node, const Sym *
     }
     const Expr *before = select_part(lowering, node, axes, starts, first, middle);
     const Expr *after = select_part(lowering, node, axes, starts, middle, end);
-    return expr_select(lowering->pool, expr_inside(lowering->pool, axes[axis], starts[middle]), before, after);
+    return expr_select(lowering->pool, expr_inside(lowering->pool, axes[axis], starts[middle]), before,
+                       after);
 }
 
 static const Expr *lower_concat(Lowering *lowering, const Node *node, const Sym *axes)
@@ -188,7 +190,8 @@ static const Expr *lower_concat(Lowering *lowering, const Node *node, const Sym 
     Sym *starts = NEW_ARRAY(lowering->arena, Sym, node->operand_count + 1);
     starts[0] = sym_const(0);
     for (int i = 0; i < node->operand_count; i++)
-        starts[i + 1] = sym_add(starts[i], graph_type(lowering->graph, node->operands[i]).sizes[node->at.axis]);
+        starts[i + 1] =
+            sym_add(starts[i], graph_type(lowering->graph, node->operands[i]).sizes[node->at.axis]);
     return select_part(lowering, node, axes, starts, 0, node->operand_count);
 }
 
@@ -219,8 +222,10 @@ static const Expr *lower_reduce(Lowering *lowering, const Node *node, int member
             continue;
         }
         if (sym_is(from.sizes[i], 0))
-            return expr_constant(lowering->pool, from.dtype, reducer_identity(node->at.reducer, member, from.dtype));
-        coordinates[i] = reduced[count] = sym_axis(lowering->pool->syms, FIRST_REDUCTION_SLOT + count, from.sizes[i]);
+            return expr_constant(lowering->pool, from.dtype,
+                                 reducer_identity(node->at.reducer, member, from.dtype));
+        coordinates[i] = reduced[count] =
+            sym_axis(lowering->pool->syms, FIRST_REDUCTION_SLOT + count, from.sizes[i]);
         count++;
     }
     const Expr *tuple[MAX_TUPLE];
@@ -347,7 +352,11 @@ Loops *loops_lower(Arena *arena, const Graph *graph)
 {
     Loops *loops = NEW(arena, Loops);
     *loops = (Loops){graph, expr_pool_create(arena, graph->pool)};
-    Lowering lowering = {arena, graph, loops, loops->pool, NEW_ARRAY(arena, const Expr *, graph->values.count),
+    Lowering lowering = {arena,
+                         graph,
+                         loops,
+                         loops->pool,
+                         NEW_ARRAY(arena, const Expr *, graph->values.count),
                          NEW_ARRAY(arena, Stage *, graph->values.count)};
     LIST_EACH (input, graph->inputs) {
         Stage *stage = add_stage(&lowering, STAGE_INPUT, *input);

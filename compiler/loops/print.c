@@ -64,8 +64,8 @@ const char *describe_stage(Describer *describer, const Stage *stage)
         name = arena_printf(describer->text.arena, "s%d", stage->id);
     if (fresh) {
         const char *type = describe_type(describer, stage->type);
-        text_line(&describer->text, "%s %s: %s strides [%s]", stage->constant ? "constant" : "array", name, type,
-                  describe_syms(describer, stage->strides, stage->type.rank));
+        text_line(&describer->text, "%s %s: %s strides [%s]", stage->constant ? "constant" : "array", name,
+                  type, describe_syms(describer, stage->strides, stage->type.rank));
     }
     return name;
 }
@@ -101,8 +101,11 @@ const char *describe_expr(Describer *describer, const Expr *x)
         describe_operation(describer, &line, x);
     } else {
         text_add(&line, "%s",
-                 x->stage ? describe_stage(describer, x->stage) : x->kind == EXPR_INDEX ? "index" : "inside");
-        text_add(&line, "[%s]%s", describe_syms(describer, x->syms.items, x->syms.count), x->guarded ? " guarded" : "");
+                 x->stage                ? describe_stage(describer, x->stage)
+                 : x->kind == EXPR_INDEX ? "index"
+                                         : "inside");
+        text_add(&line, "[%s]%s", describe_syms(describer, x->syms.items, x->syms.count),
+                 x->guarded ? " guarded" : "");
     }
     bool fresh;
     name = name_in(&describer->nodes, x, "t", &fresh);

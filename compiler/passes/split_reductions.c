@@ -18,7 +18,8 @@ static int longest_axis(Type type, Syms axes)
 static int64_t part_count(const Graph *graph, const Node *node, int axis, const Parallelism *machine)
 {
     Type type = graph_type(graph, node->operands[0]);
-    int64_t results = sym_hint(type_count(graph_type(graph, node->result))), extent = sym_hint(type.sizes[axis]);
+    int64_t results = sym_hint(type_count(graph_type(graph, node->result))),
+            extent = sym_hint(type.sizes[axis]);
     if (results == 0 || type.rank == MAX_RANK)
         return 1;
     int64_t length = sym_hint(type_count(type)) / results;
@@ -39,7 +40,8 @@ static int64_t part_count(const Graph *graph, const Node *node, int axis, const 
 static Value cut(Graph *graph, Value x, int axis, int64_t parts, Scalar fill)
 {
     Type type = graph_type(graph, x);
-    Sym length = sym_ceil_div(type.sizes[axis], sym_const(parts)), before[MAX_RANK], after[MAX_RANK], sizes[MAX_RANK];
+    Sym length = sym_ceil_div(type.sizes[axis], sym_const(parts)), before[MAX_RANK], after[MAX_RANK],
+        sizes[MAX_RANK];
     for (int i = 0; i < type.rank; i++) {
         before[i] = after[i] = sym_const(0);
         sizes[i + (i > axis)] = type.sizes[i];
@@ -48,8 +50,9 @@ static Value cut(Graph *graph, Value x, int axis, int64_t parts, Scalar fill)
     sizes[axis] = sym_const(parts);
     sizes[axis + 1] = length;
     if (!sym_is(after[axis], 0))
-        x = graph_add(graph, OP_PAD, &x, 1,
-                      &(Attributes){.before = {before, type.rank}, .after = {after, type.rank}, .value = fill});
+        x = graph_add(
+            graph, OP_PAD, &x, 1,
+            &(Attributes){.before = {before, type.rank}, .after = {after, type.rank}, .value = fill});
     return graph_add(graph, OP_RESHAPE, &x, 1, &(Attributes){.sizes = {sizes, type.rank + 1}});
 }
 
@@ -59,7 +62,8 @@ static void split(Rewriter *rewriter, const Node *node, int axis, int64_t parts)
     Value *tuple = rewrite_operands(rewriter, node);
     Attributes at = {.reducer = node->at.reducer};
     for (int i = 0; i < node->operand_count; i++)
-        tuple[i] = cut(graph, tuple[i], axis, parts, reducer_identity(at.reducer, i, graph_type(graph, tuple[i]).dtype));
+        tuple[i] = cut(graph, tuple[i], axis, parts,
+                       reducer_identity(at.reducer, i, graph_type(graph, tuple[i]).dtype));
     Sym axes[MAX_RANK];
     int place = axis; /* of the parts, among the axes that the first step leaves */
     for (int i = 0; i < node->at.axes.count; i++) {

@@ -35,7 +35,8 @@ Lowered *compile_lower(Arena *arena, const Graph *graph, const Device *device, c
 /* ---- Choices ---- */
 
 /* Counts a use of the choice. Its `shown.uses` is 1 if it is new. */
-static Choice *use_choice(Compiled *compiled, hone_tier tier, const char *key, const char *summary, bool listed)
+static Choice *use_choice(Compiled *compiled, hone_tier tier, const char *key, const char *summary,
+                          bool listed)
 {
     void **place = map_place_text(&compiled->choice_of, key);
     if (!*place) {
@@ -76,7 +77,8 @@ static KernelList choose_kernels(Compiled *compiled, const FusionRegion *region)
     if (!open)
         return region->kernels;
     const Stage *last = region->stages.items[region->stages.count - 1];
-    const char *summary = arena_printf(arena, "%d stages to %s", region->stages.count, type_string(arena, last->type));
+    const char *summary =
+        arena_printf(arena, "%d stages to %s", region->stages.count, type_string(arena, last->type));
     Choice *choice = use_choice(compiled, HONE_TIER_REGION, region->key, summary, true);
     const char *value = plan_get(&compiled->plan, region->key);
     KernelList kernels = value ? kernels_for_value(compiled, region, value) : region->kernels;
@@ -103,8 +105,9 @@ static const Schedule *choose_schedule(Compiled *compiled, const Site *site)
     choice->schedule = value ? schedule_find(arena, choice->schedules, value) : choice->schedules.items;
     choice->shown.default_value = schedule_string(arena, choice->schedules.items);
     if (!choice->schedule)
-        fail("the plan's value '%s' does not fit kernel %s (%s) on %s; its default is '%s'", value, key, site->summary,
-             compiled->lowered->device->machine.info.architecture, choice->shown.default_value);
+        fail("the plan's value '%s' does not fit kernel %s (%s) on %s; its default is '%s'", value, key,
+             site->summary, compiled->lowered->device->machine.info.architecture,
+             choice->shown.default_value);
     choice->shown.value = schedule_string(arena, choice->schedule);
     return choice->schedule;
 }
@@ -211,7 +214,8 @@ static void add_ports(Arena *arena, PortList *ports, const char *prefix, StageLi
         Sym *sizes = NEW_ARRAY(arena, Sym, type.rank);
         for (int i = 0; i < type.rank; i++)
             sizes[i] = sym_const(sym_hint(type.sizes[(*each)->order[i]]));
-        LIST_PUSH(arena, *ports, (Port){arena_printf(arena, "%s_%d", prefix, ports->count), {type.dtype, type.rank, sizes}});
+        LIST_PUSH(arena, *ports,
+                  (Port){arena_printf(arena, "%s_%d", prefix, ports->count), {type.dtype, type.rank, sizes}});
     }
 }
 

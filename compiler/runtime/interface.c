@@ -10,7 +10,8 @@ Interface interface_of_graph(Arena *arena, const Graph *graph)
 {
     Interface interface = {.graph = graph};
     LIST_EACH (input, graph->inputs)
-        LIST_PUSH(arena, interface.inputs, (Port){graph_node(graph, *input)->at.text, graph_type(graph, *input)});
+        LIST_PUSH(arena, interface.inputs,
+                  (Port){graph_node(graph, *input)->at.text, graph_type(graph, *input)});
     for (int i = 0; i < graph->body->results.count; i++)
         LIST_PUSH(arena, interface.outputs,
                   (Port){graph->output_names.items[i], graph_type(graph, graph->body->results.items[i])});
@@ -45,8 +46,8 @@ static bool check_type(const char *role, const Port *port, const hone_tensor *gi
 static bool refuse_size(const char *role, const Port *port, int axis, const char *relation, int64_t bound,
                         int64_t given, hone_error *error)
 {
-    return error_set(error, "Expected %s at %s.shape[%d] to be %s %" PRId64 ", but got %" PRId64, role, port->name,
-                     axis, relation, bound, given);
+    return error_set(error, "Expected %s at %s.shape[%d] to be %s %" PRId64 ", but got %" PRId64, role,
+                     port->name, axis, relation, bound, given);
 }
 
 bool port_accepts(const Port *port, const hone_tensor *wanted, const hone_tensor *given, hone_error *error)
@@ -99,7 +100,8 @@ static bool check_guards(const Graph *graph, const int64_t *sizes, hone_error *e
         for (int i = 0; error && i < symbols.count; i++) {
             hone_error so_far = *error;
             if (sym_mentions(guard->holds, symbols.items[i]))
-                error_set(error, "%s, where %s is %" PRId64, so_far.message, sym_leaf(symbols.items[i]).name, sizes[i]);
+                error_set(error, "%s, where %s is %" PRId64, so_far.message, sym_leaf(symbols.items[i]).name,
+                          sizes[i]);
         }
         return false;
     }

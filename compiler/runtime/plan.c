@@ -5,7 +5,8 @@
 
 #include "base/text.h"
 
-static const char MAGIC[] = "hone-plan", VERSION[] = "1", BLANKS[] = " \t\r", BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
+static const char MAGIC[] = "hone-plan", VERSION[] = "1", BLANKS[] = " \t\r",
+                  BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
 
 Plan plan_create(Arena *arena)
 {

@@ -80,32 +80,34 @@ static int64_t room_for(const Buffer *buffer, const int64_t *sizes)
 }
 
 /* First fit. `live` is kept in order of offset. */
-static int64_t place_sharing(const Program *program, BufferRole role, const int64_t *sizes, int64_t *offsets, int *live)
+static int64_t place_sharing(const Program *program, BufferRole role, const int64_t *sizes, int64_t *offsets,
+                             int *live)
 {
     int64_t total = 0;
     int live_count = 0;
-        LIST_EACH (each, program->buffers) {
-            const Buffer *buffer = *each;
-            if (buffer->role != role)
-                continue;
-            int kept = 0, place = 0;
-            for (int i = 0; i < live_count; i++)
-                if (program->buffers.items[live[i]]->last >= buffer->first)
-                    live[kept++] = live[i];
-            int64_t room = room_for(buffer, sizes), offset = 0;
-            for (; place < kept && offsets[live[place]] - offset < room; place++)
-                offset = offsets[live[place]] + room_for(program->buffers.items[live[place]], sizes);
-            for (int i = kept; i > place; i--)
-                live[i] = live[i - 1];
-            live[place] = buffer->number;
-            live_count = kept + 1;
-            offsets[buffer->number] = offset;
-            total = MAX(total, offset + room);
-        }
+    LIST_EACH (each, program->buffers) {
+        const Buffer *buffer = *each;
+        if (buffer->role != role)
+            continue;
+        int kept = 0, place = 0;
+        for (int i = 0; i < live_count; i++)
+            if (program->buffers.items[live[i]]->last >= buffer->first)
+                live[kept++] = live[i];
+        int64_t room = room_for(buffer, sizes), offset = 0;
+        for (; place < kept && offsets[live[place]] - offset < room; place++)
+            offset = offsets[live[place]] + room_for(program->buffers.items[live[place]], sizes);
+        for (int i = kept; i > place; i--)
+            live[i] = live[i - 1];
+        live[place] = buffer->number;
+        live_count = kept + 1;
+        offsets[buffer->number] = offset;
+        total = MAX(total, offset + room);
+    }
     return total;
 }
 
-int64_t program_place(const Program *program, BufferRole role, const int64_t *sizes, int64_t *offsets, int *live)
+int64_t program_place(const Program *program, BufferRole role, const int64_t *sizes, int64_t *offsets,
+                      int *live)
 {
     if (role == BUFFER_TEMPORARY)
         return place_sharing(program, role, sizes, offsets, live);
@@ -137,7 +139,8 @@ static void print_buffers(Text *text, const Program *program, const char *verb, 
 static void print_branch(Text *text, const Program *program, const Branch *branch)
 {
     for (; branch; branch = branch->parent)
-        text_add(text, " %s b%d", branch->taken ? "if" : "unless", program_buffer(program, branch->predicate)->number);
+        text_add(text, " %s b%d", branch->taken ? "if" : "unless",
+                 program_buffer(program, branch->predicate)->number);
 }
 
 static void print_steps(Text *text, const Program *program, StepList steps)
@@ -157,13 +160,17 @@ void program_print(Text *text, const Program *program)
 {
     static const char *const ROLES[] = {"input", "output", "constant", "setup", "temporary"};
     int64_t *offsets = NEW_ARRAY(text->arena, int64_t, program->buffers.count);
-    program_place(program, BUFFER_TEMPORARY, NULL, offsets, NEW_ARRAY(text->arena, int, program->buffers.count));
+    program_place(program, BUFFER_TEMPORARY, NULL, offsets,
+                  NEW_ARRAY(text->arena, int, program->buffers.count));
     LIST_EACH (each, program->buffers) {
         const Buffer *buffer = *each;
-        text_add(text, "b%d: %s %s", buffer->number, ROLES[buffer->role], type_string(text->arena, buffer->stage->type));
+        text_add(text, "b%d: %s %s", buffer->number, ROLES[buffer->role],
+                 type_string(text->arena, buffer->stage->type));
         if (buffer->port >= 0)
-            text_add(text, " %s", (buffer->role == BUFFER_INPUT ? &program->interface.inputs : &program->interface.outputs)
-                                      ->items[buffer->port].name);
+            text_add(text, " %s",
+                     (buffer->role == BUFFER_INPUT ? &program->interface.inputs : &program->interface.outputs)
+                         ->items[buffer->port]
+                         .name);
         if (buffer->role == BUFFER_TEMPORARY)
             text_add(text, " at %" PRId64, offsets[buffer->number]);
         text_add(text, "\n");

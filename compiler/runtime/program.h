@@ -50,6 +50,7 @@ void program_print(Text *text, const Program *program);
 /* Gives the buffers of one role offsets in one block, and returns its size. Temporaries that are never
  * live together may share memory. `offsets`, by buffer number, and `live` have room for every buffer; NULL
  * `sizes` stands for the hints. It neither allocates nor fails. */
-int64_t program_place(const Program *program, BufferRole role, const int64_t *sizes, int64_t *offsets, int *live);
+int64_t program_place(const Program *program, BufferRole role, const int64_t *sizes, int64_t *offsets,
+                      int *live);
 
 #endif

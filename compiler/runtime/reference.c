@@ -22,8 +22,8 @@ static Tensor logical(const hone_tensor *given, const int *order)
     return tensor;
 }
 
-static void deliver(Arena *arena, const Port *port, const int64_t *sizes, const Tensor *result, const int *order,
-                    hone_tensor *output)
+static void deliver(Arena *arena, const Port *port, const int64_t *sizes, const Tensor *result,
+                    const int *order, hone_tensor *output)
 {
     hone_tensor wanted = port_tensor(port, sizes);
     wanted.dtype = result->dtype;
@@ -39,8 +39,8 @@ static void deliver(Arena *arena, const Port *port, const int64_t *sizes, const 
 }
 
 /* `piece` is NULL for a whole graph. */
-static void interpret(Arena *arena, const Interface *interface, const Program *piece, const hone_tensor *inputs,
-                      hone_tensor *outputs, bool exact)
+static void interpret(Arena *arena, const Interface *interface, const Program *piece,
+                      const hone_tensor *inputs, hone_tensor *outputs, bool exact)
 {
     const Graph *graph = interface->graph;
     Arena *work = arena_create(arena);
@@ -52,20 +52,22 @@ static void interpret(Arena *arena, const Interface *interface, const Program *p
     Binding *wanted = NEW_ARRAY(work, Binding, interface->outputs.count);
     for (int i = 0; i < interface->inputs.count; i++) {
         const Stage *stage = piece ? piece->inputs.items[i] : NULL;
-        given[i] = (Binding){stage ? stage->value : graph->inputs.items[i], logical(&inputs[i], stage ? stage->order : NULL)};
+        given[i] = (Binding){stage ? stage->value : graph->inputs.items[i],
+                             logical(&inputs[i], stage ? stage->order : NULL)};
     }
     for (int i = 0; i < interface->outputs.count; i++)
         wanted[i].value = piece ? piece->outputs.items[i]->value : graph->body->results.items[i];
     graph_interpret(work, graph,
-                    &(Interpretation){sizes, given, interface->inputs.count, wanted, interface->outputs.count, exact,
-                                      !piece, usable_cores()});
+                    &(Interpretation){sizes, given, interface->inputs.count, wanted, interface->outputs.count,
+                                      exact, !piece, usable_cores()});
     for (int i = 0; i < interface->outputs.count; i++)
-        deliver(arena, &interface->outputs.items[i], sizes, &wanted[i].tensor, piece ? piece->outputs.items[i]->order : NULL,
-                &outputs[i]);
+        deliver(arena, &interface->outputs.items[i], sizes, &wanted[i].tensor,
+                piece ? piece->outputs.items[i]->order : NULL, &outputs[i]);
     arena_destroy(work);
 }
 
-void reference_run(Arena *arena, const Graph *graph, const hone_tensor *inputs, hone_tensor *outputs, bool exact)
+void reference_run(Arena *arena, const Graph *graph, const hone_tensor *inputs, hone_tensor *outputs,
+                   bool exact)
 {
     Interface interface = interface_of_graph(arena, graph);
     interpret(arena, &interface, NULL, inputs, outputs, exact);

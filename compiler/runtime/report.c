@@ -18,8 +18,9 @@ static const char *origins_of(Arena *arena, const Kernel *kernel)
 static double product_flops(const Stage *product)
 {
     Type weight = product->operands[1].type;
-    double depth = product->node->op == OP_CONTRACT ? (double)sym_hint(weight.sizes[1])
-                                                    : (double)sym_hint(sym_product(weight.sizes + 1, weight.rank - 1));
+    double depth = product->node->op == OP_CONTRACT
+                       ? (double)sym_hint(weight.sizes[1])
+                       : (double)sym_hint(sym_product(weight.sizes + 1, weight.rank - 1));
     return 2 * depth * stage_count(product);
 }
 
@@ -37,7 +38,8 @@ static void add_work(hone_facts *facts, const Compiled *compiled, const Kernel *
         note_precision(facts, (*stage)->type.dtype);
     for (int i = 0; kernel->product && i < 2; i++)
         note_precision(facts, kernel->operands[i].type.dtype);
-    facts->tf32 |= kernel->product && product_may_use_tf32(lowered->device, &lowered->options, kernel->product);
+    facts->tf32 |=
+        kernel->product && product_may_use_tf32(lowered->device, &lowered->options, kernel->product);
     if (kernel_last(kernel)->constant)
         return;
     facts->flops += kernel->product ? product_flops(kernel->product) : 0;
@@ -67,8 +69,8 @@ hone_facts report_facts(Arena *arena, const Compiled *compiled)
     LIST_EACH (step, program->steps) {
         const Entry *entry = &(*step)->unit->entries.items[(*step)->entry];
         const Site *site = (*step)->site;
-        kernels[facts.kernel_count++] =
-            (hone_kernel){entry->name, origins_of(arena, site->kernel), site->key, entry->registers, entry->spills};
+        kernels[facts.kernel_count++] = (hone_kernel){entry->name, origins_of(arena, site->kernel), site->key,
+                                                      entry->registers, entry->spills};
         facts.spills += entry->spills;
     }
     LIST_EACH (choice, compiled->choices)
@@ -89,8 +91,8 @@ void report_loops(Text *text, const Compiled *compiled)
         Describer *describer = describer_create(text->arena);
         describer->by_id = true;
         kernel_describe(describer, *kernel);
-        text_add(text, "# %s%s\n%s\n", kernel_last(*kernel)->constant ? "at load: " : "", origins_of(text->arena, *kernel),
-                 text_string(&describer->text));
+        text_add(text, "# %s%s\n%s\n", kernel_last(*kernel)->constant ? "at load: " : "",
+                 origins_of(text->arena, *kernel), text_string(&describer->text));
     }
 }
 

@@ -43,13 +43,15 @@ static bool load_weight(Runner *runner, const Buffer *buffer, hone_error *error)
     const Node *node = buffer->stage->node;
     void *data = node->at.weight->tensor.data;
     if (!data)
-        return error_set(error, "the weight \"%s\" has no values: the text graph only declares it", node->at.text);
+        return error_set(error, "the weight \"%s\" has no values: the text graph only declares it",
+                         node->at.text);
     bool aligned = (uintptr_t)data % (uintptr_t)dtype_bytes(node->at.dtype) == 0;
     if (device->machine.info.device == HONE_CPU && buffer->role == BUFFER_SETUP && aligned) {
         runner->addresses[buffer->number] = data;
         return true;
     }
-    return device->backend->write(device, runner->addresses[buffer->number], data, (size_t)sym_value(buffer->bytes), error);
+    return device->backend->write(device, runner->addresses[buffer->number], data,
+                                  (size_t)sym_value(buffer->bytes), error);
 }
 
 static bool run_setup(Runner *runner, Arena *arena, hone_error *error)
@@ -85,8 +87,8 @@ static void create_segments(Runner *runner, Arena *arena)
         while (end < steps.count && launch_branch(steps.items[end]) == branch)
             end++;
         LIST_PUSH(arena, runner->segments,
-                  (Segment){sequence_create(arena, runner->device, runner->program, &loaded, steps.items + first,
-                                            end - first, runner->sizes),
+                  (Segment){sequence_create(arena, runner->device, runner->program, &loaded,
+                                            steps.items + first, end - first, runner->sizes),
                             branch});
     }
 }
@@ -116,7 +118,8 @@ Runner *runner_create(Arena *arena, Device *device, const Program *program)
     create_segments(runner, arena);
     /* Reserved now, so that a first call at the example sizes can be captured in a CUDA graph. */
     hone_error error;
-    if (!run_setup(runner, arena, &error) || !reserve_and_place(runner, BUFFER_TEMPORARY, runner->temporaries, &error))
+    if (!run_setup(runner, arena, &error) ||
+        !reserve_and_place(runner, BUFFER_TEMPORARY, runner->temporaries, &error))
         fail("%s", error.message);
     return runner;
 }
@@ -147,13 +150,14 @@ static bool bind_sizes(Runner *runner, const hone_tensor *inputs, hone_error *er
     return runner->bound = true;
 }
 
-static bool set_address(Runner *runner, int buffer, const Port *port, const hone_tensor *tensor, hone_error *error)
+static bool set_address(Runner *runner, int buffer, const Port *port, const hone_tensor *tensor,
+                        hone_error *error)
 {
     bool empty = hone_tensor_count(tensor) == 0;
     int alignment = runner->device->machine.info.device == HONE_CUDA ? 16 : dtype_bytes(tensor->dtype);
     if (!empty && (!tensor->data || (uintptr_t)tensor->data & (uintptr_t)(alignment - 1)))
-        return error_set(error, "Expected the data of %s at an address that is a multiple of %d, but got %p", port->name,
-                         alignment, tensor->data);
+        return error_set(error, "Expected the data of %s at an address that is a multiple of %d, but got %p",
+                         port->name, alignment, tensor->data);
     /* A load that was lifted out of an empty loop may still touch an empty tensor's first element. */
     void *address = empty ? runner->temporaries->data : tensor->data;
     if (runner->addresses[buffer] != address)
@@ -189,7 +193,8 @@ static bool read_scalar(Runner *runner, const Stage *stage, int64_t *value, hone
 {
     uint64_t bytes = 0;
     const void *from = runner->addresses[program_buffer(runner->program, stage)->number];
-    if (!runner->device->backend->read(runner->device, &bytes, from, (size_t)dtype_bytes(stage->type.dtype), error))
+    if (!runner->device->backend->read(runner->device, &bytes, from, (size_t)dtype_bytes(stage->type.dtype),
+                                       error))
         return false;
     Scalar scalar;
     dtype_load(stage->type.dtype, &bytes, 1, 1, &scalar);
@@ -214,7 +219,8 @@ static bool run_check(Runner *runner, const Check *check, hone_error *error)
 {
     bool taken;
     int64_t holds = 1;
-    if (!is_taken(runner, check->branch, &taken, error) || (taken && !read_scalar(runner, check->condition, &holds, error)))
+    if (!is_taken(runner, check->branch, &taken, error) ||
+        (taken && !read_scalar(runner, check->condition, &holds, error)))
         return false;
     if (holds)
         return true;
@@ -226,7 +232,8 @@ static bool run_check(Runner *runner, const Check *check, hone_error *error)
     return false;
 }
 
-bool runner_run(Runner *runner, const hone_tensor *inputs, hone_tensor *outputs, void *stream, hone_error *error)
+bool runner_run(Runner *runner, const hone_tensor *inputs, hone_tensor *outputs, void *stream,
+                hone_error *error)
 {
     if (!bind_sizes(runner, inputs, error) || !bind_tensors(runner, inputs, outputs, error))
         return false;

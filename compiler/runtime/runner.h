@@ -11,6 +11,7 @@ typedef struct Runner Runner;
 Runner *runner_create(Arena *arena, Device *device, const Program *program);
 
 /* See hone_run. */
-bool runner_run(Runner *runner, const hone_tensor *inputs, hone_tensor *outputs, void *stream, hone_error *error);
+bool runner_run(Runner *runner, const hone_tensor *inputs, hone_tensor *outputs, void *stream,
+                hone_error *error);
 
 #endif

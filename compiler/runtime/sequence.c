@@ -39,8 +39,8 @@ static void *load_function(Arena *arena, Device *device, Map *loaded, const Laun
     return *place;
 }
 
-Sequence sequence_create(Arena *arena, Device *device, const Program *program, Map *loaded, const Launch *const *launches,
-                         int count, const int64_t *sizes)
+Sequence sequence_create(Arena *arena, Device *device, const Program *program, Map *loaded,
+                         const Launch *const *launches, int count, const int64_t *sizes)
 {
     Sequence sequence = {device->backend, launches, count, .calls = NEW_ARRAY(arena, Call, count),
                          .buffers = NEW_ARRAY(arena, const int *, count)};
@@ -48,14 +48,15 @@ Sequence sequence_create(Arena *arena, Device *device, const Program *program, M
         const Launch *launch = launches[i];
         int *buffers = NEW_ARRAY(arena, int, launch->pointers.count);
         for (int p = 0; p < launch->pointers.count; p++)
-            buffers[p] = launch->pointers.items[p] ? program_buffer(program, launch->pointers.items[p])->number : -1;
+            buffers[p] =
+                launch->pointers.items[p] ? program_buffer(program, launch->pointers.items[p])->number : -1;
         sequence.buffers[i] = buffers;
         int members = launch->pointers.count + launch->size_count;
         sequence.calls[i] = (Call){load_function(arena, device, loaded, launch), &launch->geometry, sizes,
                                    NEW_ARRAY(arena, void *, members), members};
     }
     /* Made after the functions, so that it is released before them. */
-    sequence.batch = count ? device->backend->create_batch(device, arena, count) : NULL;
+    sequence.batch = count ? device->backend->create_batch(device, arena, count, launches[0]->at_load) : NULL;
     return sequence;
 }
 

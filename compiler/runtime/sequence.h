@@ -26,9 +26,10 @@ typedef struct {
     bool prepared;       /* clear it when an address or size changes */
 } Sequence;
 
-/* `loaded` remembers the functions that sequences in this arena have loaded. `sizes` is read anew whenever the sequence is prepared. */
-Sequence sequence_create(Arena *arena, Device *device, const Program *program, Map *loaded, const Launch *const *launches,
-                         int count, const int64_t *sizes);
+/* `loaded` remembers the functions that sequences in this arena have loaded. `sizes` is read anew whenever
+ * the sequence is prepared. */
+Sequence sequence_create(Arena *arena, Device *device, const Program *program, Map *loaded,
+                         const Launch *const *launches, int count, const int64_t *sizes);
 
 /* `addresses` is by buffer number. */
 bool sequence_run(Sequence *sequence, void *const *addresses, void *stream, hone_error *error);

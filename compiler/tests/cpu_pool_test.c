@@ -18,7 +18,7 @@ static Batch *prepare(Device *device, Arena *arena, TaskFunction *function, void
     Call *calls = NEW_ARRAY(arena, Call, count);
     for (int i = 0; i < count; i++)
         calls[i] = (Call){(void *)function, kept, .arguments = data};
-    Batch *batch = device->backend->create_batch(device, arena, count);
+    Batch *batch = device->backend->create_batch(device, arena, count, false);
     cr_assert(device->backend->prepare(batch, calls, NULL));
     return batch;
 }

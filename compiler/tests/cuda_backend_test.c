@@ -129,7 +129,7 @@ ARENA_TEST(cuda_backend, skips_no_tasks_and_refuses_too_many)
 {
     need_cuda_build();
     Device *device = cuda_open(arena, "sm_80");
-    Batch *batch = device->backend->create_batch(device, arena, 1);
+    Batch *batch = device->backend->create_batch(device, arena, 1, false);
     Geometry geometry = {.tasks = sym_const(0), .threads = 1};
     Call call = {.geometry = &geometry};
     hone_error error;
@@ -227,7 +227,7 @@ ARENA_TEST(cuda_backend, runs_a_chain_directly_replayed_and_captured)
     Call calls[LINKS];
     for (int i = 0; i < LINKS; i++)
         calls[i] = (Call){bench->function, &geometry, NULL, arguments + i % 2, 2};
-    Batch *batch = backend->create_batch(bench->device, arena, LINKS);
+    Batch *batch = backend->create_batch(bench->device, arena, LINKS, false);
     hone_error error;
     for (int count = COUNT; count > 0; count -= 40) {
         geometry.tasks = sym_const(count);
@@ -256,7 +256,7 @@ ARENA_TEST(cuda_backend, passes_tensor_maps)
                      .box = {8, 2}};
     Geometry geometry = {sym_const(1), sym_const(65536 + 64), .threads = 1, .tensor_maps = &map, 1};
     Call call = {bench->function, &geometry, NULL, bench->arrays, 2};
-    Batch *batch = device->backend->create_batch(device, arena, 1);
+    Batch *batch = device->backend->create_batch(device, arena, 1, false);
     hone_error error;
     cr_assert(device->backend->prepare(batch, &call, &error) && device->backend->run(batch, NULL, &error),
               "%s", error.message);

@@ -123,7 +123,7 @@ static char *run_checks(Device *device, Arena *arena, Checks checks, int lanes)
     void *memory = backend->allocate(device, bytes, &error);
     Geometry geometry = {.tasks = sym_const(1), .threads = SLOT / lanes};
     Call call = {function, &geometry, NULL, &memory, 1};
-    Batch *batch = backend->create_batch(device, arena, 1);
+    Batch *batch = backend->create_batch(device, arena, 1, false);
     cr_assert(memory && backend->write(device, memory, slots, bytes, &error) &&
                   backend->prepare(batch, &call, &error) && backend->run(batch, NULL, &error) &&
                   backend->read(device, slots, memory, bytes, &error),

@@ -53,7 +53,8 @@ static void prepare(Trial *trial)
 {
     hone_error error;
     int seed = trial->seed;
-    trial->random = random_graph(trial->arena, (RandomGraphOptions){(uint64_t)seed, 6 + seed % 20, seed % 3 == 0});
+    trial->random =
+        random_graph(trial->arena, (RandomGraphOptions){(uint64_t)seed, 6 + seed % 20, seed % 3 == 0});
     trial->model.graph = trial->random.graph;
     trial->programs[0] = trial->programs[1] = compile(trial, NULL);
     hone_plan *plan = hone_plan_create(&error);
@@ -89,8 +90,10 @@ static void check_call(Trial *trial, hone_runner *runner, const char *plan, int 
     CHECKED(hone_run(runner, inputs, outputs, NULL, &error));
     for (int i = 0; i < graph->body->results.count; i++) {
         Tensor got = tensor_allocate(trial->arena, outputs[i].dtype, outputs[i].rank, outputs[i].sizes);
-        CHECKED(hone_memory_read(trial->target, got.data, outputs[i].data, hone_tensor_bytes(&outputs[i]), &error));
-        const char *difference = tensor_difference(trial->arena, &got, &wanted[i], trial->random.tolerances[i]);
+        CHECKED(hone_memory_read(trial->target, got.data, outputs[i].data, hone_tensor_bytes(&outputs[i]),
+                                 &error));
+        const char *difference =
+            tensor_difference(trial->arena, &got, &wanted[i], trial->random.tolerances[i]);
         cr_expect(!difference, "seed %d, %s plan, output %d: %s", trial->seed, plan, i, difference);
     }
     for (int i = 0; i < graph->inputs.count; i++)

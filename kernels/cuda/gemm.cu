@@ -4,17 +4,12 @@
  * column at a step, with cp.async, into a ring of stages in shared memory. Whatever lies outside the
  * image, or past the end of k or of the columns, arrives as zeros. Rows past the end repeat the last.
  *
- * Besides the constants of implicit.cuh:
+ * Besides the constants of implicit.cuh and gemm_epilogue.cuh:
  *   TILE_ROWS, TILE_COLUMNS, WARP_ROWS, WARP_COLUMNS  a block's and a warp's share; powers of two
  *   STAGES                     of the ring
- *   SPLIT, CLUSTER             parts of k; and SPLIT if their blocks form a cluster, else 1
  *   TENSOR_CORES, TF32         the arithmetic
  *   ROUNDED_WEIGHTS            round_weights packs WEIGHT_BATCHES batches; otherwise weights_at finds them
  *   COLUMN_STRIDE              of the weights
- *   SUM_PITCH                  floats between the rows of a tile of sums
- *   STORE_LANES                of the store hook
- *   RAGGED_COLUMNS             a row's last vector may be partial
- *   ADJACENT_ROWS              the result's rows, and not its columns, are adjacent in memory
  *   PLAIN_THREADS              in a block of the other launches */
 #include "cuda/implicit.cuh"
 
@@ -33,6 +28,13 @@ struct Tile {
     idx batch, row, column;
     int part;
 };
+
+INLINE bool locate_row(const Args *args, const Tile &tile, u32 number, int *line, idx *row)
+{
+    *line = number;
+    *row = tile.row + number;
+    return *row < ROWS;
+}
 
 #include "cuda/gemm_epilogue.cuh"
 

@@ -1,20 +1,29 @@
-/* The end of gemm.cu: from a tile of sums in shared memory to the store hook, in whole vectors.
+/* The end of a tiled product: from a tile of sums in shared memory to the store hook, in whole vectors.
  *
  * Where k is split, each part's sums stay in float32 and are added in the order of the parts, so
  * results never vary. The blocks of a cluster read one another's tiles, and each finishes a share of
- * the rows. Without a cluster the parts go to `partials`, and a second launch finishes them. */
+ * the rows. Without a cluster the parts go to `partials`, and a second launch finishes them.
+ *
+ * The includer has a Tile, and locate_row, which gives the line of sums and the result's row for one of a
+ * tile's TILE_ROWS rows, and says whether the result has that row.
+ *   SPLIT, CLUSTER             parts of k; and SPLIT if their blocks form a cluster, else 1
+ *   SUM_PITCH                  floats between the rows of a tile of sums
+ *   STORE_LANES                of the store hook
+ *   RAGGED_COLUMNS             a row's last vector may be partial
+ *   ADJACENT_ROWS              the result's rows, and not its columns, are adjacent in memory
+ *   ROUND_VALUES               of a thread's, whose loads may be in flight at once */
 
 #define TWO_LAUNCHES (SPLIT > CLUSTER)
 
 typedef vf32<STORE_LANES> SumVector;
 
 enum {
-    SHARE_ROWS = TILE_ROWS / CLUSTER,
+    SHARE_ROWS = (TILE_ROWS + CLUSTER - 1) / CLUSTER,
     ROW_VECTORS = TILE_COLUMNS / STORE_LANES,
     SHARE_VECTORS = SHARE_ROWS * ROW_VECTORS,
     TURNS = (SHARE_VECTORS + THREADS - 1) / THREADS, /* vectors to a thread */
-    /* The epilogue's loads are in flight for this many vectors at once. */
-    ROUND = TURNS < 32 / STORE_LANES ? TURNS : 32 / STORE_LANES,
+    ROUNDS = (TURNS + ROUND_VALUES / STORE_LANES - 1) / (ROUND_VALUES / STORE_LANES),
+    ROUND = (TURNS + ROUNDS - 1) / ROUNDS,
     /* So few are fetched before the product, as they hardly add to its registers. */
     FETCHES_FIRST = !TWO_LAUNCHES && TURNS * STORE_LANES <= 16,
 };
@@ -36,10 +45,12 @@ INLINE Place place_of(const Args *args, const Tile &tile, int turn)
 {
     const bool down = ADJACENT_ROWS && !TWO_LAUNCHES;
     u32 vector = turn * THREADS + threadIdx.x;
-    int row = tile.part % CLUSTER * SHARE_ROWS + (down ? vector : vector / ROW_VECTORS) % SHARE_ROWS;
-    int column = (down ? vector / SHARE_ROWS : vector) % ROW_VECTORS * STORE_LANES;
-    bool has_row = tile.row + row < ROWS, has_column = tile.column + column < COLUMNS;
-    return {row * SUM_PITCH + column, has_row ? tile.row + row : 0, has_column ? tile.column + column : 0,
+    u32 number = tile.part % CLUSTER * SHARE_ROWS + (down ? vector : vector / ROW_VECTORS) % SHARE_ROWS;
+    int column = (down ? vector / SHARE_ROWS : vector) % ROW_VECTORS * STORE_LANES, line;
+    idx row;
+    bool has_row = locate_row(args, tile, min(number, TILE_ROWS - 1u), &line, &row) && number < TILE_ROWS;
+    bool has_column = tile.column + column < COLUMNS;
+    return {line * SUM_PITCH + column, has_row ? row : 0, has_column ? tile.column + column : 0,
             has_row && has_column && vector < SHARE_VECTORS};
 }
 
@@ -159,7 +170,7 @@ INLINE void finish_tile(const Args *args, const Tile &tile, const f32 *sums, Fet
         fetch_round(args, tile, 0, fetched);
     publish_sums();
 #pragma unroll 1 /* the epilogue may be long */
-    for (int round = 0; round < TURNS / ROUND; round++) {
+    for (int round = 0; round < ROUNDS; round++) {
         if (round > 0)
             fetch_round(args, tile, round, fetched);
         SumVector totals[ROUND];

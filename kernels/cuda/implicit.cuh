@@ -5,33 +5,25 @@
  *
  *   ELEMENT                        the operands' type
  *   BATCHES, ROWS, COLUMNS, DEPTH  the product's sizes
- *   RUN, PADDED_RUN, RAGGED_RUN    elements that a tap reads, the same in whole chunks, and whether they
- * differ SHORT_RUN                      whether a run is less than a cache line CONSTANT_WEIGHTS whether the
- * weights may be read before wait_for_inputs For each axis Z, Y and X: INPUTS_, OUTPUTS_, TAPS_, STEP_,
- * DILATION_, BEFORE_, STRIDE_, and PADDED_, which says whether a window can leave the image
+ *   IMAGES                         that the rows come from
+ *   RUN, PADDED_RUN, RAGGED_RUN    elements that a tap reads; the same in whole chunks; whether they differ
+ *   SHORT_RUN                      whether a run is less than a cache line
+ *   CONSTANT_WEIGHTS               whether the weights may be read before wait_for_inputs
+ *
+ * Each axis Z, Y and X has INPUTS_, OUTPUTS_, TAPS_, STEP_, DILATION_, BEFORE_, STRIDE_, and PADDED_, which
+ * says whether a window can leave the image.
  *
  * TAPS_ and the flags are constants; any other size may read `args`. */
 #ifndef HONE_CUDA_IMPLICIT_CUH
 #define HONE_CUDA_IMPLICIT_CUH
+
+#include "cuda/tiles.cuh"
 
 enum {
     CHUNK = 16 / sizeof(ELEMENT), /* elements that are read at once */
     TAPS = TAPS_Z * TAPS_Y * TAPS_X,
     TAP_MASKS = TAPS <= 32 && (PADDED_Z || PADDED_Y || PADDED_X), /* bounds are checked once, not at each k */
 };
-
-INLINE idx tiles_over(idx size, int tile)
-{
-    return quotient(size + tile - 1, tile);
-}
-
-/* Takes the last coordinate off a flat index. */
-INLINE idx peel(idx *index, idx size)
-{
-    idx coordinate = modulo(*index, size);
-    *index = quotient(*index, size);
-    return coordinate;
-}
 
 struct Pixel {
     idx z, y, x;

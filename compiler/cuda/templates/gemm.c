@@ -211,6 +211,7 @@ static void define_tiling(Instance *instance, const Tiling *tiling)
     instance_define_int(instance, "SPLIT", tiling->split);
     instance_define_int(instance, "CLUSTER", tiling->cluster ? tiling->split : 1);
     instance_define_int(instance, "SUM_PITCH", tiling->columns + SUM_PADDING);
+    instance_define_int(instance, "ROUND_VALUES", 32);
     instance_define_int(instance, "PLAIN_THREADS", PLAIN_THREADS);
 }
 
@@ -222,13 +223,9 @@ static void instantiate(Instance *instance, const Problem *problem, const int *v
     define_tiling(instance, &tiling);
     instance_define_int(instance, "TENSOR_CORES", uses_tensor_cores(problem));
     instance_define_int(instance, "TF32", tf32);
-    instance_define_int(instance, "ADJACENT_ROWS", implicit_rows_are_adjacent(&gemm));
-    instance_define_int(instance, "STORE_LANES", gemm.chunk);
-    instance_define_int(instance, "RAGGED_COLUMNS", sym_divisor(gemm.columns) % gemm.chunk != 0);
     Uses reads = implicit_prelude(instance, &gemm);
     reads |= provide_weights(instance, &gemm, tf32);
-    Operand result = implicit_result(instance, &gemm);
-    Uses store = instance_store_hook(instance, "store", &result, gemm.chunk);
+    Uses store = implicit_store_hook(instance, &gemm);
 
     Sym tiles = sym_mul(tiles_over(gemm.rows, tiling.rows), tiles_over(gemm.columns, tiling.columns));
     Geometry geometry = {.tasks = sym_scale(sym_mul(gemm.batches, tiles), tiling.split),

@@ -270,27 +270,27 @@ bool implicit_rows_are_adjacent(const ImplicitGemm *gemm)
 #define WINDOW_NAMES(axis)                                                                             \
     {                                                                                                  \
         "INPUTS_" axis, "OUTPUTS_" axis, "TAPS_" axis, "STEP_" axis, "DILATION_" axis, "BEFORE_" axis, \
-            "STRIDE_" axis, "PADDED_" axis                                                             \
+            "PADDED_" axis                                                                             \
     }
-static const char *const NAMES[SPATIAL_AXES][8] = {WINDOW_NAMES("Z"), WINDOW_NAMES("Y"), WINDOW_NAMES("X")};
+static const char *const NAMES[SPATIAL_AXES][7] = {WINDOW_NAMES("Z"), WINDOW_NAMES("Y"), WINDOW_NAMES("X")};
 
-static void define_window(Instance *instance, const ImplicitGemm *gemm, int axis, Sym stride)
+static void define_window(Instance *instance, const ImplicitGemm *gemm, int axis)
 {
     Window window = gemm->windows[axis];
     if (axis == LAST && gemm->merged_channels)
         window.before = window.after = sym_const(0);
     bool padded = !sym_is(window.before, 0) || !sym_is(window.after, 0);
-    Sym values[] = {window.inputs, window.outputs, separate_taps(gemm, axis), window.step, window.dilation,
-                    window.before, stride,         sym_const(padded)};
+    Sym values[] = {window.inputs,   window.outputs, separate_taps(gemm, axis), window.step,
+                    window.dilation, window.before,  sym_const(padded)};
     for (int i = 0; i < COUNT_OF(values); i++)
         instance_define(instance, NAMES[axis][i], values[i]);
 }
 
-Uses implicit_prelude(Instance *instance, const ImplicitGemm *gemm)
+void implicit_define_sizes(Instance *instance, const ImplicitGemm *gemm)
 {
-    Operand activations = implicit_activations(instance, gemm);
     instance_define_text(instance, "ELEMENT", dtype_name(gemm->dtype));
     instance_define(instance, "BATCHES", gemm->batches);
+    instance_define(instance, "IMAGES", gemm->images);
     instance_define(instance, "ROWS", gemm->rows);
     instance_define(instance, "COLUMNS", gemm->columns);
     instance_define(instance, "DEPTH", gemm->depth);
@@ -300,6 +300,24 @@ Uses implicit_prelude(Instance *instance, const ImplicitGemm *gemm)
     instance_define_int(instance, "SHORT_RUN", sym_hint(gemm->padded_run) < 8L * gemm->chunk);
     instance_define_int(instance, "CONSTANT_WEIGHTS", gemm->problem->operands[1].constant);
     for (int axis = 0; axis < SPATIAL_AXES; axis++)
-        define_window(instance, gemm, axis, activations.strides[AXIS_Z + axis]);
+        define_window(instance, gemm, axis);
+}
+
+Uses implicit_store_hook(Instance *instance, const ImplicitGemm *gemm)
+{
+    instance_define_int(instance, "ADJACENT_ROWS", implicit_rows_are_adjacent(gemm));
+    instance_define_int(instance, "STORE_LANES", gemm->chunk);
+    instance_define_int(instance, "RAGGED_COLUMNS", sym_divisor(gemm->columns) % gemm->chunk != 0);
+    Operand result = implicit_result(instance, gemm);
+    return instance_store_hook(instance, "store", &result, gemm->chunk);
+}
+
+Uses implicit_prelude(Instance *instance, const ImplicitGemm *gemm)
+{
+    static const char *const STRIDES[SPATIAL_AXES] = {"STRIDE_Z", "STRIDE_Y", "STRIDE_X"};
+    Operand activations = implicit_activations(instance, gemm);
+    implicit_define_sizes(instance, gemm);
+    for (int axis = 0; axis < SPATIAL_AXES; axis++)
+        instance_define(instance, STRIDES[axis], activations.strides[AXIS_Z + axis]);
     return instance_address_hook(instance, "activations_at", &activations);
 }

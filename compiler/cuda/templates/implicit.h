@@ -63,7 +63,13 @@ Operand implicit_result(Instance *instance, const ImplicitGemm *gemm);
 /* Whether neighbouring rows, and not columns, are adjacent in the result's memory. */
 bool implicit_rows_are_adjacent(const ImplicitGemm *gemm);
 
-/* Writes what implicit.cuh needs: its constants, and the hook activations_at. */
+/* Defines the product's sizes and windows, as implicit.cuh lists them. */
+void implicit_define_sizes(Instance *instance, const ImplicitGemm *gemm);
+
+/* The hook `store` over implicit_result, with the constants that gemm_epilogue.cuh needs for it. */
+Uses implicit_store_hook(Instance *instance, const ImplicitGemm *gemm);
+
+/* The sizes, and what implicit.cuh needs to find activations: their strides, and the hook activations_at. */
 Uses implicit_prelude(Instance *instance, const ImplicitGemm *gemm);
 
 #endif
