@@ -170,6 +170,8 @@ ARENA_TEST(winograd, takes_other_windows)
 {
     CHECK("winograd", LAYER("2, 21, 18, 24", "20, 24, 3, 3", "2, 2", "1, 1"), .setting = "size=4");
     CHECK("winograd", LAYER("1, 11, 19, 16", "20, 16, 5, 7", "1, 2", "2, 3"), .setting = "size=4");
+    CHECK("winograd", LAYER("1, s, s, 5", "9, 5, 4, 5", "2, 2", "1, 2", .dtype = "f16", .sizes = SIDE),
+          .hint = 12, .sizes = {3, 37});
     CHECK("winograd", LAYER("3, 33, 16", "20, 16, 2"), .setting = "size=5");
     CHECK("winograd", LAYER("2, 3, 21, 26", "24, 3, 7, 7", "2, 2", "3, 3", .channels_first = true),
           .setting = "size=4");

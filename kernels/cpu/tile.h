@@ -82,8 +82,8 @@ INLINE int tile_height(idx rows)
 }
 
 /* Calls an INLINE function whose first argument, the height, must be a constant. */
-#define AT_HEIGHT(constant, function, height, ...)           \
-    if (HEIGHTS >> (constant) & 1 && (height) == (constant)) \
+#define AT_HEIGHT(constant, function, height, ...)         \
+    if (HEIGHTS >> (constant)&1 && (height) == (constant)) \
     function(constant, __VA_ARGS__)
 #define WITH_HEIGHT(...)           \
     do {                           \

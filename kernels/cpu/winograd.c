@@ -21,7 +21,8 @@ void ENTRY(transform_weights)(const Args *args, idx first, idx end, void *scratc
             ROLLED (tap, TAPS) {
                 f32 share = down[position / SLOTS_X][tap / TAPS_X] * across[position % SLOTS_X][tap % TAPS_X];
                 UNROLLED (v, VECTORS)
-                    sums[0][v] = fma_f32(splat_f32(share), tile_right(taps + tap * PANEL + v * LANES), sums[0][v]);
+                    sums[0][v] =
+                        fma_f32(splat_f32(share), tile_right(taps + tap * PANEL + v * LANES), sums[0][v]);
             }
             tile_save(1, sums, (vf32 *)to);
         }
@@ -54,14 +55,17 @@ INLINE void prefetch_pixel(const Args *args, Row row, idx x)
     UNROLLED (v, VECTORS)
         if (v * sizeof(vf32) % LINE_BYTES == 0 && (FILTERS % PANEL == 0 || row.filter + v * LANES < FILTERS))
             store_prefetch(args, row.image, row.y, min_idx(row.x + x, OUTPUT_X - 1), row.filter + v * LANES);
+    if (PATCHES)
+        return;
     UNROLLED (i, STEP_Y * STEP_X)
         UNROLLED (line, INPUT_LINES)
-            prefetch(row.input + i / STEP_X * STRIDE_Y + (x * STEP_X + i % STEP_X) * STRIDE_X + line * INPUT_LINE);
+            prefetch(row.input + i / STEP_X * STRIDE_Y + (x * STEP_X + i % STEP_X) * STRIDE_X +
+                     line * INPUT_LINE);
 }
 
 /* The depth goes in parts, with a pixel's prefetches before each, because a longer burst would stall. */
-INLINE void multiply_tile(int height, const Args *args, const f32 *factors, const f32 *weights, vf32 *products,
-                          Streams *ahead, Row row)
+INLINE void multiply_tile(int height, const Args *args, const f32 *factors, const f32 *weights,
+                          vf32 *products, Streams *ahead, Row row)
 {
     enum { PARTS = PREFETCH_RESULTS ? TILE_X : 1 };
     vf32 sums[ROWS][VECTORS];
@@ -85,13 +89,14 @@ OUT_OF_LINE void multiply(const Args *args, const Block *block, idx panel)
         const f32 *weights = args->transformed + (panel * POSITIONS + position) * WEIGHTS_POSITION;
         const f32 *factors = block->factors + (idx)position * FACTORS_POSITION;
         vf32 *products = block->products + (idx)position * PRODUCTS_POSITION;
-        int tiles = block->counts.of[is_spare(SHORT_Y, position / SLOTS_X)][is_spare(SHORT_X, position % SLOTS_X)];
+        int tiles =
+            block->counts.of[is_spare(SHORT_Y, position / SLOTS_X)][is_spare(SHORT_X, position % SLOTS_X)];
         int passes = ceil_div(tiles, ROWS);
-        Streams ahead = {
-            .left = stream_over(factors + FACTORS_POSITION, (block->end - block->first) * FACTORS_TILE * sizeof(f32),
-                                passes * CHANNELS * LEFT_PREFETCHES),
-            .right = stream_over(weights + WEIGHTS_POSITION, WEIGHTS_POSITION * sizeof(f32),
-                                 passes * CHANNELS * RIGHT_PREFETCHES)};
+        Streams ahead = {.left = stream_over(factors + FACTORS_POSITION,
+                                             (block->end - block->first) * FACTORS_TILE * sizeof(f32),
+                                             passes * CHANNELS * LEFT_PREFETCHES),
+                         .right = stream_over(weights + WEIGHTS_POSITION, WEIGHTS_POSITION * sizeof(f32),
+                                              passes * CHANNELS * RIGHT_PREFETCHES)};
         for (; passes > 0; passes--) {
             /* Only the tallest tiles are compiled, so the last may run over into unused scratch. */
             int height = max_idx(LOWEST, min_idx(ROWS, tiles - (passes - 1) * LOWEST));

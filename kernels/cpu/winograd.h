@@ -46,6 +46,23 @@ INLINE void from_slots(int form, const vf32 *in, vf32 *out)
     }
 }
 
+#if PATCHES
+#include "cpu/winograd_patches.h"
+#else
+enum { PATCH_ELEMENTS = 1 };
+
+INLINE int is_filler(int tap, int channel)
+{
+    return 0;
+}
+
+/* Returns a tile's first pixel, which may be outside the image. */
+INLINE const Input *tile_input(const Args *args, idx image, Point corner, Input *patches)
+{
+    return input_at(args, image) + point_offset(args, corner);
+}
+#endif
+
 /* ---- Tiles and blocks ---- */
 
 typedef struct {
@@ -73,9 +90,14 @@ INLINE int is_spare(int short_form, idx slot)
 INLINE Tile tile_at(const Args *args, idx number)
 {
     idx row = quotient(number, TILES_X), y = modulo(row, TILES_Y), x = modulo(number, TILES_X);
-    return (Tile){quotient(row, TILES_Y), y * TILE_Y, x * TILE_X,
-                  HAS_SHORT_Y && y == TILES_Y - 1,
+    return (Tile){quotient(row, TILES_Y), y * TILE_Y, x * TILE_X, HAS_SHORT_Y && y == TILES_Y - 1,
                   HAS_SHORT_X && x == TILES_X - 1};
+}
+
+/* Where its input begins. */
+INLINE Point tile_corner(Tile tile)
+{
+    return (Point){0, tile.y * STEP_Y - BEFORE_Y, tile.x * STEP_X - BEFORE_X};
 }
 
 INLINE void count_tile(Counts *counts, Tile tile)
@@ -99,7 +121,7 @@ typedef struct {
     Tile tile;
     Counts before;
     idx channel;
-    const Input *zeros;
+    const Input *input, *zeros;
     f32 *factors;
     vf32 half[SLOTS_Y][SPAN_X][GROUP];
 } Inward;
@@ -112,15 +134,14 @@ INLINE int group_vectors(const Inward *group)
 INLINE void input_columns(int form, const Args *args, Inward *restrict group)
 {
     Tile tile = group->tile;
-    Point corner = {0, tile.y * STEP_Y - BEFORE_Y, tile.x * STEP_X - BEFORE_X};
-    const Input *top = input_at(args, tile.image) + point_offset(args, corner) + group->channel;
-    const Input *zeros = group->zeros;
+    Point corner = tile_corner(tile);
+    const Input *top = group->input + group->channel, *zeros = group->zeros;
     int vectors = group_vectors(group);
     ROLLED (x, tile.short_x ? FORM[SHORT_X].span : SPAN_X) {
         const Input *pixels[SPAN_Y];
         idx height = is_below(corner.x + x, INPUT_X) ? INPUT_Y : 0;
         UNROLLED (y, FORM[form].span)
-            pixels[y] = is_below(corner.y + y, height) ? top + y * STRIDE_Y + x * STRIDE_X : zeros;
+            pixels[y] = PATCHES || is_below(corner.y + y, height) ? top + y * STRIDE_Y + x * STRIDE_X : zeros;
         ROLLED (v, vectors) {
             int count = lanes_before(CHANNELS, group->channel + v * LANES);
             vf32 in[LONGEST], out[LONGEST];
@@ -166,12 +187,14 @@ OUT_OF_LINE void transform_group(const Args *args, Inward *group)
 INLINE void transform_input(const Args *args, Block *block)
 {
     static const Input zeros[GROUP * LANES];
+    ALIGNED(64) Input patches[PATCH_ELEMENTS];
     Inward group;
     group.before = (Counts){0};
     group.zeros = zeros;
     group.factors = block->factors;
     for (idx number = block->first; number < block->end; number++) {
         group.tile = tile_at(args, number);
+        group.input = tile_input(args, group.tile.image, tile_corner(group.tile), patches);
         for (group.channel = 0; group.channel < CHANNELS; group.channel += GROUP * LANES)
             transform_group(args, &group);
         count_tile(&group.before, group.tile);
@@ -237,31 +260,24 @@ INLINE void output_rows(const Args *args, Tile tile, idx panel, vf32 half[TILE_Y
                 from_slots(FULL_X, in, out);
             UNROLLED (x, TILE_X)
                 if (x < columns)
-                    store(args, tile.image, tile.y + y, tile.x + x, filter, out[x], lanes_before(FILTERS, filter));
+                    store(args, tile.image, tile.y + y, tile.x + x, filter, out[x],
+                          lanes_before(FILTERS, filter));
         }
     }
 }
 
-/* With PHASES, a pixel's channels are a PHASES x PHASES patch of the true input, and the taps are filled
- * up to whole patches. */
-INLINE int is_filler(int tap, int channel)
-{
-    return tap / TAPS_X * PHASES + channel / PHASES % PHASES >= TRUE_TAPS_Y ||
-           tap % TAPS_X * PHASES + channel % PHASES >= TRUE_TAPS_X;
-}
-
-INLINE vf32 convolve_pixel(const Args *args, idx image, Point corner, const Right *weights)
+/* `window` points at `corner`. */
+INLINE vf32 convolve_pixel(const Args *args, const Input *window, Point corner, const Right *weights)
 {
     vf32 sum = {0};
     ROLLED (tap, TAPS) {
-        Point shift = tap_shift(tap);
+        Point shift = {0, quotient(tap, TAPS_X), modulo(tap, TAPS_X)};
+        const Input *pixel = window + point_offset(args, shift);
         int inside = is_inside(args, corner, shift);
-        const Input *pixel = input_at(args, image) + point_offset(args, corner) + point_offset(args, shift);
-        ROLLED (c, CHANNELS) {
-            if (PHASES == 1 || !is_filler(tap, c))
+        ROLLED (c, CHANNELS)
+            if (!is_filler(tap, c))
                 sum = fma_f32(splat_f32(inside ? load_input(pixel + c, 1)[0] : 0),
                               tile_right(weights + (c * TAPS + tap) * PANEL), sum);
-        }
     }
     return sum;
 }
@@ -269,14 +285,18 @@ INLINE vf32 convolve_pixel(const Args *args, idx image, Point corner, const Righ
 /* The transforms would spread an infinity or NaN over the tile, and make a NaN of an infinity. */
 OUT_OF_LINE __attribute__((cold)) void convolve_directly(const Args *args, idx number, idx panel)
 {
+    Input patches[PATCH_ELEMENTS];
     Tile tile = tile_at(args, number);
-    for (idx y = tile.y; y < tile.y + tile_rows(args, tile); y++)
-        for (idx x = tile.x; x < tile.x + tile_columns(args, tile); x++)
-            for (int v = 0; v < panel_vectors(panel); v++) {
+    Point first = tile_corner(tile);
+    const Input *input = tile_input(args, tile.image, first, patches);
+    ROLLED (y, tile_rows(args, tile))
+        ROLLED (x, tile_columns(args, tile))
+            ROLLED (v, panel_vectors(panel)) {
                 idx filter = panel * PANEL + v * LANES;
-                vf32 sum = convolve_pixel(args, tile.image, (Point){0, y * STEP_Y, x * STEP_X},
+                Point shift = {0, y * STEP_Y, x * STEP_X}, corner = {0, first.y + shift.y, first.x + shift.x};
+                vf32 sum = convolve_pixel(args, input + point_offset(args, shift), corner,
                                           weights_at(args, panel) + v * LANES);
-                store(args, tile.image, y, x, filter, sum, lanes_before(FILTERS, filter));
+                store(args, tile.image, tile.y + y, tile.x + x, filter, sum, lanes_before(FILTERS, filter));
             }
 }
 
@@ -287,7 +307,7 @@ OUT_OF_LINE void transform_output(const Args *args, const Block *block, idx pane
         Tile tile = tile_at(args, number);
         vf32 half[TILE_Y][SLOTS_X][VECTORS];
         if (HAS_SHORT_Y && tile.short_y ? output_columns(SHORT_Y, tile, &before, block->products, half)
-                         : output_columns(FULL_Y, tile, &before, block->products, half))
+                                        : output_columns(FULL_Y, tile, &before, block->products, half))
             output_rows(args, tile, panel, half);
         else
             convolve_directly(args, number, panel);

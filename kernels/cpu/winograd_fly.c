@@ -13,10 +13,7 @@ static const struct {
     f32 point;
 } SLOT_Y[] = {WEIGHT_SLOTS_Y};
 
-INLINE void weights_across(const vf32 *in, vf32 *out)
-{
-    WEIGHT_TRANSFORM_X
-}
+INLINE void weights_across(const vf32 *in, vf32 *out){WEIGHT_TRANSFORM_X}
 
 INLINE void weights_down(int slot, const Right *taps, vf32 *row)
 {
@@ -47,7 +44,8 @@ INLINE void multiply_rows(int height, int slot, int row, int resume, const f32 *
     UNROLLED (j, SLOTS_X)
         UNROLLED (t, height * tiles_across(j))
             sums[j][t] = resume ? products[j * PRODUCTS_POSITION + row * tiles_across(j) + t] : (vf32){0};
-    const f32 *rows[2] = {factors + row * TILES_X * FACTORS_TILE, factors + row * (TILES_X - 1) * FACTORS_TILE};
+    const f32 *rows[2] = {factors + row * TILES_X * FACTORS_TILE,
+                          factors + row * (TILES_X - 1) * FACTORS_TILE};
     ROLLED (c, CHUNK) {
         vf32 in[TAPS_X], weights[SLOTS_X];
         stream_advance(ahead, RIGHT_PREFETCHES);
@@ -55,8 +53,9 @@ INLINE void multiply_rows(int height, int slot, int row, int resume, const f32 *
         weights_across(in, weights);
         UNROLLED (j, SLOTS_X)
             UNROLLED (t, height * tiles_across(j))
-                sums[j][t] = fma_f32(splat_f32(rows[is_spare(SHORT_X, j)][j * FACTORS_POSITION + t * FACTORS_TILE + c]),
-                                     weights[j], sums[j][t]);
+                sums[j][t] = fma_f32(
+                    splat_f32(rows[is_spare(SHORT_X, j)][j * FACTORS_POSITION + t * FACTORS_TILE + c]),
+                    weights[j], sums[j][t]);
     }
     UNROLLED (j, SLOTS_X)
         UNROLLED (t, height * tiles_across(j))

@@ -48,6 +48,7 @@ static Operand stage(Instance *instance, Convolution *convolution, const Operand
         Sym *coordinate = &view.coordinates[SPATIAL + axis];
         *coordinate = sym_offset(*coordinate, -convolution->axes[axis].before);
         convolution->axes[axis].before = 0;
+        convolution->axes[axis].input = view.sizes[SPATIAL + axis];
     }
     Operand padded = instance_view(instance, input, &view);
     DType dtype = blocked_left_type(problem, sym_const(convolution->channels));
@@ -97,7 +98,7 @@ static void instantiate(Instance *instance, const Problem *problem, const int *v
     Operand input = convolution_standard(instance, problem, &problem->operands[0]);
     if (!in_place)
         input = stage(instance, &convolution, &input);
-    convolution_define(instance, &convolution, &input);
+    convolution_define(instance, &convolution, input.strides + SPATIAL);
     instance_define(instance, "CHANNEL_STRIDE", input.strides[CHANNEL]);
 
     Operand left = view_pixels(instance, &convolution, &input, true),

@@ -107,7 +107,7 @@ static void instantiate(Instance *instance, const Problem *problem, const int *v
     int strip = values[0];
     Operand input = prepare_input(instance, &convolution), weights = pack_weights(instance, &convolution);
     Operand result = view_result(instance, &convolution);
-    convolution_define(instance, &convolution, &input);
+    convolution_define(instance, &convolution, input.strides + SPATIAL);
     instance_define(instance, "CHANNELS", input.sizes[CHANNEL]);
     instance_define_int(instance, "STRIP", strip);
     instance_define_int(instance, "SAFE_COLUMNS", safe_columns(&convolution.axes[X], strip));

@@ -68,14 +68,18 @@ Operand view_leading(Instance *instance, const Problem *problem, const Operand *
     return instance_view(instance, operand, &view);
 }
 
-bool is_contiguous_in(const Operand *operand, DType dtype, int axis)
+bool is_linear(const Operand *operand)
 {
-    if (!operand->direct || operand->dtype != dtype)
-        return false;
     for (int i = 0; i < operand->rank; i++)
         if (!operand->strides[i])
             return false;
-    return sym_is(operand->strides[axis], 1) || sym_is(operand->sizes[axis], 1);
+    return operand->direct;
+}
+
+bool is_contiguous_in(const Operand *operand, DType dtype, int axis)
+{
+    return is_linear(operand) && operand->dtype == dtype &&
+           (sym_is(operand->strides[axis], 1) || sym_is(operand->sizes[axis], 1));
 }
 
 double operand_bytes(const Operand *operand)

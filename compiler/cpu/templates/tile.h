@@ -45,7 +45,10 @@ void define_element(Instance *instance, const char *type, const char *load, DTyp
 Operand view_leading(Instance *instance, const Problem *problem, const Operand *operand, const Sym *sizes,
                      int rank);
 
-/* Whether the operand is direct and of `dtype`, linear in every axis, and contiguous in `axis`. */
+/* Whether the operand is direct, with a stride for every axis. */
+bool is_linear(const Operand *operand);
+
+/* Whether it is also of `dtype`, and contiguous in `axis`. */
 bool is_contiguous_in(const Operand *operand, DType dtype, int axis);
 
 double operand_bytes(const Operand *operand);

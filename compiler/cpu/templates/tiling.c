@@ -4,24 +4,26 @@
 #include <math.h>
 
 /* With fewer channels or filters, the transforms cost more than they save. */
-enum { FEWEST_CHANNELS = 8, LINE_FLOATS = LINE_BYTES / 4 };
+enum { FEWEST_CHANNELS = 8 };
+enum { PATCH = 2, PATCH_PIXELS = PATCH * PATCH, LINE_FLOATS = LINE_BYTES / 4 };
 
 /* A strided convolution of few channels gains more of them by taking patches for pixels. */
-static int choose_phases(const Convolution *convolution)
+static bool takes_patches(const Convolution *convolution)
 {
-    int64_t step = convolution->axes[X].step;
-    return step == 2 && convolution->axes[Y].step == step && convolution->channels < FEWEST_CHANNELS ? 2 : 1;
+    return convolution->axes[Y].step == PATCH && convolution->axes[X].step == PATCH &&
+           convolution->channels < FEWEST_CHANNELS;
 }
 
-static Convolution over_patches(Convolution convolution, int phases)
+/* The convolution that the tiles compute. */
+static Convolution as_tiled(Convolution convolution)
 {
-    if (phases == 1)
+    if (!takes_patches(&convolution))
         return convolution;
-    convolution.channels *= (int64_t)phases * phases;
+    convolution.channels *= PATCH_PIXELS;
     for (int axis = Y; axis <= X; axis++) {
         Window *window = &convolution.axes[axis];
         *window = (Window){
-            .output = window->output, .taps = ceil_div(window->taps, phases), .step = 1, .dilation = 1};
+            .output = window->output, .taps = ceil_div(window->taps, PATCH), .step = 1, .dilation = 1};
         window->input = window_span(window);
     }
     convolution.taps = convolution.axes[Y].taps * convolution.axes[X].taps;
@@ -35,7 +37,7 @@ bool tiling_applies(const Problem *problem)
     Convolution convolution = convolution_read(problem);
     if (convolution.axes[Y].dilation > 1 || convolution.axes[X].dilation > 1)
         return false;
-    convolution = over_patches(convolution, choose_phases(&convolution));
+    convolution = as_tiled(convolution);
     const Window *down = &convolution.axes[Y], *across = &convolution.axes[X];
     return convolution.channels >= FEWEST_CHANNELS && convolution.filters >= FEWEST_CHANNELS &&
            (down->taps > down->step || across->taps > across->step) &&
@@ -46,8 +48,7 @@ bool tiling_applies(const Problem *problem)
 bool tiling_start(Tiling *tiling, const Problem *problem, int size)
 {
     Convolution convolution = convolution_read(problem);
-    int phases = choose_phases(&convolution);
-    *tiling = (Tiling){over_patches(convolution, phases), phases, .grain = 1};
+    *tiling = (Tiling){as_tiled(convolution), takes_patches(&convolution), .grain = 1};
     bool is_new = false;
     for (int axis = Y; axis <= X; axis++) {
         const Window *window = &tiling->convolution.axes[axis];
@@ -141,7 +142,7 @@ double tiling_seconds(const Tiling *tiling, double multiplying_cycles, double we
     /* About a cycle and a half for each vector that a pass of a transform writes or reads, if more. */
     double input = tiles * ceil_div(convolution->channels, machine->lanes) * 1.5 *
                        (positions + mean_slots(tiling, Y) * toom_cook_span(across)) +
-                   tiles * 100 + fetch_cycles(machine, factor_bytes, working_set);
+                   tiles * (tiling->patches ? 300 : 100) + fetch_cycles(machine, factor_bytes, working_set);
     double output = tiles * tiling->tile.vectors * 1.5 * (positions + down->outputs * mean_slots(tiling, X)) +
                     tiles * 50 + fetch_cycles(machine, product_bytes, working_set);
 
@@ -157,40 +158,55 @@ double tiling_seconds(const Tiling *tiling, double multiplying_cycles, double we
 
 /* ---- The prelude ---- */
 
-/* A standard view of patches: channel (c, y, x) of pixel (Y, X) is channel c at (Y, X) * phases + (y, x). */
-static Operand view_patches(Instance *instance, const Tiling *tiling, const Operand *operand, bool is_input)
+/* See kernels/cpu/winograd_patches.h. */
+static Operand view_patch_weights(Instance *instance, const Tiling *tiling, const Operand *weights)
 {
     const Problem *problem = tiling->convolution.problem;
-    Convolution given = convolution_read(problem);
+    const Window *axes = tiling->convolution.axes;
     View view = {STANDARD_RANK,
-                 {operand->sizes[OUTER], sym_const(tiling->convolution.channels), sym_const(1)},
+                 {weights->sizes[OUTER], sym_const(tiling->convolution.channels), sym_const(1),
+                  sym_const(axes[Y].taps), sym_const(axes[X].taps)},
                  .padded = true};
-    for (int axis = Y; axis <= X; axis++) {
-        const Window *window = &tiling->convolution.axes[axis];
-        view.sizes[SPATIAL + axis] = is_input ? window->input : sym_const(window->taps);
-    }
-    Sym sizes[] = {operand->sizes[CHANNEL], sym_const(tiling->phases), sym_const(tiling->phases)}, parts[3];
+    Sym sizes[] = {weights->sizes[CHANNEL], sym_const(PATCH), sym_const(PATCH)}, parts[3];
     sym_unflatten(view_axis(problem, &view, CHANNEL), sizes, COUNT_OF(sizes), parts);
     view.coordinates[OUTER] = view_axis(problem, &view, OUTER);
     view.coordinates[CHANNEL] = parts[0];
     view.coordinates[SPATIAL + Z] = sym_const(0);
-    for (int axis = Y; axis <= X; axis++) {
-        Sym corner = sym_scale(view_axis(problem, &view, SPATIAL + axis), tiling->phases);
+    for (int axis = Y; axis <= X; axis++)
         view.coordinates[SPATIAL + axis] =
-            sym_offset(sym_add(corner, parts[axis]), is_input ? -given.axes[axis].before : 0);
-    }
-    return instance_view(instance, operand, &view);
+            sym_add(sym_scale(view_axis(problem, &view, SPATIAL + axis), PATCH), parts[axis]);
+    return instance_view(instance, weights, &view);
 }
 
-static Operand prepare_input(Instance *instance, const Tiling *tiling)
+static Uses define_patches(Instance *instance, const Tiling *tiling)
+{
+    const Problem *problem = tiling->convolution.problem;
+    Convolution given = convolution_read(problem);
+    Operand input = convolution_standard(instance, problem, &problem->operands[0]);
+    if (!is_linear(&input))
+        input = instance_copy(instance, &input, input.dtype);
+    instance_define(instance, "TRUE_CHANNEL_STRIDE", input.strides[CHANNEL]);
+    for (int axis = Y; axis <= X; axis++) {
+        define_for_axis(instance, "TRUE_INPUT", axis, given.axes[axis].input);
+        define_for_axis(instance, "TRUE_STRIDE", axis, input.strides[SPATIAL + axis]);
+        define_for_axis(instance, "TRUE_TAPS", axis, sym_const(given.axes[axis].taps));
+        define_for_axis(instance, "TRUE_BEFORE", axis, sym_const(given.axes[axis].before));
+    }
+    int64_t pixel = ceil_div(tiling->convolution.channels, LINE_FLOATS) * LINE_FLOATS;
+    Sym strides[] = {sym_const(0), sym_const(pixel * toom_cook_span(&tiling->algorithms[X].full)),
+                     sym_const(pixel)};
+    convolution_define(instance, &tiling->convolution, strides);
+    return convolution_image_hook(instance, problem, &input);
+}
+
+static Uses define_pixels(Instance *instance, const Tiling *tiling)
 {
     const Problem *problem = tiling->convolution.problem;
     Operand input = convolution_standard(instance, problem, &problem->operands[0]);
-    if (tiling->phases > 1)
-        input = view_patches(instance, tiling, &input, true);
-    else if (is_contiguous_in(&input, input.dtype, CHANNEL))
-        return input;
-    return convolution_copy_channels_last(instance, problem, &input, input.dtype);
+    if (!is_contiguous_in(&input, input.dtype, CHANNEL))
+        input = convolution_copy_channels_last(instance, problem, &input, input.dtype);
+    convolution_define(instance, &tiling->convolution, input.strides + SPATIAL);
+    return convolution_image_hook(instance, problem, &input);
 }
 
 static void define_forms(Instance *instance, const Tiling *tiling, bool scaled)
@@ -220,9 +236,7 @@ Uses tiling_define(Instance *instance, const Tiling *tiling, bool scaled)
 {
     const Convolution *convolution = &tiling->convolution;
     const Problem *problem = convolution->problem;
-    Convolution given = convolution_read(problem);
-    Operand input = prepare_input(instance, tiling);
-    convolution_define(instance, convolution, &input);
+
     tile_define(instance, &tiling->tile);
     define_forms(instance, tiling, scaled);
     for (int axis = Y; axis <= X; axis++) {
@@ -233,18 +247,17 @@ Uses tiling_define(Instance *instance, const Tiling *tiling, bool scaled)
         define_for_axis(instance, "HAS_SHORT", axis,
                         sym_const(tiling->algorithms[axis].shortened.outputs < full->outputs));
         define_for_axis(instance, "TILES", axis, tiling->tiles[axis]);
-        define_for_axis(instance, "TRUE_TAPS", axis, sym_const(given.axes[axis].taps));
     }
     instance_define(instance, "IMAGES", convolution->images);
     instance_define_int(instance, "CHANNELS", convolution->channels);
     instance_define_int(instance, "FILTERS", convolution->filters);
-    instance_define_int(instance, "PHASES", tiling->phases);
+    instance_define_int(instance, "PATCHES", tiling->patches);
     instance_define(instance, "BLOCKS", tiling->blocks);
     instance_define_int(instance, "GRAIN", tiling->grain);
     instance_define_int(instance, "FACTORS_TILE", factors_tile(tiling));
     instance_define_int(instance, "FACTORS_POSITION", factors_position(tiling));
     instance_define_int(instance, "PRODUCTS_POSITION", products_position(tiling) / problem->machine->lanes);
-    return convolution_image_hook(instance, problem, &input);
+    return tiling->patches ? define_patches(instance, tiling) : define_pixels(instance, tiling);
 }
 
 Uses tiling_weights(Instance *instance, const Tiling *tiling)
@@ -252,8 +265,8 @@ Uses tiling_weights(Instance *instance, const Tiling *tiling)
     const Convolution *convolution = &tiling->convolution;
     const Problem *problem = convolution->problem;
     Operand weights = convolution_standard(instance, problem, &problem->operands[1]);
-    if (tiling->phases > 1)
-        weights = view_patches(instance, tiling, &weights, false);
+    if (tiling->patches)
+        weights = view_patch_weights(instance, tiling, &weights);
     View view = {4,
                  {sym_const(tiling_panels(tiling)), sym_const(convolution->channels),
                   sym_const(convolution->taps), sym_const(panel_width(tiling))},

@@ -6,9 +6,9 @@
 #include "cpu/templates/window.h"
 
 typedef struct {
-    /* With `phases` above 1, a stride-1 convolution whose pixels are square patches of the true input. */
+    /* With `patches`, a stride-1 convolution whose pixels are 2 x 2 patches of the true input. */
     Convolution convolution;
-    int phases;
+    bool patches;
     Algorithms algorithms[SPATIAL_AXES]; /* for Y and X */
     Sym tiles[SPATIAL_AXES];             /* in an image, along Y and X */
 

@@ -126,12 +126,12 @@ void define_for_axis(Instance *instance, const char *name, int axis, Sym value)
     instance_define(instance, arena_printf(instance_arena(instance), "%s_%c", name, "ZYX"[axis]), value);
 }
 
-void convolution_define(Instance *instance, const Convolution *convolution, const Operand *input)
+void convolution_define(Instance *instance, const Convolution *convolution, const Sym *strides)
 {
     for (int axis = 0; axis < SPATIAL_AXES; axis++) {
         const Window *window = &convolution->axes[axis];
-        define_for_axis(instance, "INPUT", axis, input->sizes[SPATIAL + axis]);
-        define_for_axis(instance, "STRIDE", axis, input->strides[SPATIAL + axis]);
+        define_for_axis(instance, "INPUT", axis, window->input);
+        define_for_axis(instance, "STRIDE", axis, strides[axis]);
         define_for_axis(instance, "OUTPUT", axis, window->output);
         define_for_axis(instance, "TAPS", axis, sym_const(window->taps));
         define_for_axis(instance, "STEP", axis, sym_const(window->step));

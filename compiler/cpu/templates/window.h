@@ -55,7 +55,7 @@ void convolution_split_pixel(const Convolution *convolution, Sym pixel, View *vi
 /* Defines name_Z, name_Y or name_X. */
 void define_for_axis(Instance *instance, const char *name, int axis, Sym value);
 
-/* The prelude of window.h, for a direct standard input. */
-void convolution_define(Instance *instance, const Convolution *convolution, const Operand *input);
+/* The prelude of window.h, for an input with these strides in its spatial axes. */
+void convolution_define(Instance *instance, const Convolution *convolution, const Sym *strides);
 
 #endif
