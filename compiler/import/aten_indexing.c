@@ -26,6 +26,9 @@ static Value slice(const Call *call)
 
 static Value pick(const Call *call)
 {
+    Argument index = call_argument(call, "index");
+    if (index.kind == ARGUMENT_NUMBER)
+        return ops_take(call->graph, call_self(call), call_axis(call, "dim"), ops_checked_index(call->graph, index.tensor, indexed_size(call), true));
     return ops_pick(call->graph, call_self(call), call_axis(call, "dim"), call_size(call, "index"));
 }
 

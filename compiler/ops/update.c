@@ -2,9 +2,6 @@
  * the builder can make. */
 #include "ops/update.h"
 
-#include <assert.h>
-
-#include "graph/primitives.h"
 #include "ops/views.h"
 
 static Value unpermute(Graph *graph, Value x, Syms axes)
@@ -40,7 +37,6 @@ Value ops_write_view(Graph *graph, Value base, Value view, Value source)
     source = ops_broadcast(graph, ops_cast(graph, source, ops_dtype(graph, view)), ops_shape(graph, view));
     while (view != base) {
         const Node *node = graph_node(graph, view);
-        assert(primitive_of(node->op)->is_view);
         view = node->operands[0];
         if (node->op == OP_RESHAPE)
             source = ops_reshape(graph, source, ops_shape(graph, view));
@@ -49,7 +45,7 @@ Value ops_write_view(Graph *graph, Value base, Value view, Value source)
         else if (node->op == OP_SLICE)
             source = write_slice(graph, view, &node->at, source);
         else
-            fail("writing through a view whose elements may share memory is not supported");
+            fail("writing through a view that repeats elements, or whose place depends on data, is not supported");
     }
     return source;
 }
@@ -59,11 +55,13 @@ Value ops_repeat_view(Graph *graph, Value base, Value view, Value other)
     if (other == base)
         return view;
     LIST(const Node *) steps = {0};
-    for (; view != base; view = graph_node(graph, view)->operands[0]) {
-        assert(primitive_of(graph_node(graph, view)->op)->is_view);
+    for (; view != base; view = graph_node(graph, view)->operands[0])
         LIST_PUSH(graph->arena, steps, graph_node(graph, view));
+    for (int i = steps.count - 1; i >= 0; i--) {
+        const Node *step = steps.items[i];
+        Value *operands = COPY_ARRAY(graph->arena, step->operands, step->operand_count);
+        operands[0] = other;
+        other = graph_add(graph, step->op, operands, step->operand_count, &step->at);
     }
-    for (int i = steps.count - 1; i >= 0; i--)
-        other = graph_add(graph, steps.items[i]->op, &other, 1, &steps.items[i]->at);
     return other;
 }

@@ -1,0 +1,131 @@
+"""Exports small programs with PyTorch, runs them with `hone run`, and compares with eager PyTorch.
+
+Hone's interpreter shares its composites with the compiler, so only this check can catch a wrong one.
+Each case is exported twice: raw, and after run_decompositions(). Needs torch and safetensors, and for
+the cases under model/, torchvision.
+"""
+
+import argparse
+import copy
+import fnmatch
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
+
+from torch_cases import CASES, Case
+
+FORMS = ("raw", "decomposed")
+TOLERANCES = {torch.float64: 1e-11, torch.float32: 1e-5, torch.float16: 2e-3, torch.bfloat16: 1.6e-2}
+
+
+@dataclass
+class Runner:
+    """Runs one exported program."""
+
+    command: list[str]
+    folder: Path
+    input_names: Sequence[str]
+
+    def run(self, inputs: Sequence[Tensor]) -> dict[str, Tensor] | str:
+        """The outputs, or the message of a refusal."""
+        source, target = self.folder / "in.safetensors", self.folder / "out.safetensors"
+        dense = (x.clone(memory_format=torch.contiguous_format) for x in inputs)
+        save_file(dict(zip(self.input_names, dense, strict=True)), source)
+        target.unlink(missing_ok=True)
+        command = [*self.command, "--inputs", str(source), "--outputs", str(target)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
+        if done.returncode == 1 and not target.exists():
+            return done.stderr.strip()
+        if done.returncode != 0:
+            raise RuntimeError(f"hone exited with {done.returncode}: {done.stderr}")
+        return dict(load_file(target))
+
+
+def eager_outputs(module: nn.Module, names: Sequence[str], inputs: Sequence[Tensor]) -> dict[str, Tensor]:
+    live = [x.clone() for x in inputs]
+    versions = [x._version for x in live]
+    with torch.no_grad():
+        results = tree_leaves(module(*live))
+    outputs = {f"output_{i}": torch.as_tensor(y) for i, y in enumerate(results) if y is not None}
+    return outputs | {n: x for n, x, old in zip(names, live, versions, strict=True) if x._version != old}
+
+
+def differences(got: dict[str, Tensor], wanted: dict[str, Tensor], tolerance: float) -> Iterator[str]:
+    if got.keys() != wanted.keys():
+        yield f"the outputs are {sorted(got)}, not {sorted(wanted)}"
+        return
+    for name, want in wanted.items():
+        relative = max(tolerance, TOLERANCES[want.dtype]) if want.is_floating_point() else 0.0
+        magnitudes = want[want.isfinite()].double().abs()
+        absolute = relative * float(magnitudes.median()) if magnitudes.numel() else 0.0
+        try:
+            torch.testing.assert_close(got[name], want, rtol=relative, atol=absolute, equal_nan=True)
+        except AssertionError as error:
+            yield f"{name}: {' '.join(str(error).split())}"
+
+
+def faults(case: Case, runner: Runner) -> Iterator[str]:
+    refusals = case.refuses if case.unsupported is None else [(case.example, case.unsupported)]
+    for inputs in [case.example, *case.also] if case.unsupported is None else []:
+        got = runner.run(inputs)
+        if isinstance(got, str):
+            yield f"refused: {got}"
+        else:
+            yield from differences(got, eager_outputs(case.module, runner.input_names, inputs), case.tolerance)
+    for inputs, words in refusals:
+        got = runner.run(inputs)
+        if not isinstance(got, str):
+            yield f"not refused, though a message with '{words}' was due"
+        elif not all(word in got for word in words.split()):
+            yield f"the refusal lacks '{words}': {got}"
+
+
+def check(case: Case, arguments: argparse.Namespace, folder: Path) -> Iterator[str]:
+    program = torch.export.export(
+        copy.deepcopy(case.module), copy.deepcopy(case.example), dynamic_shapes=case.dynamic_shapes
+    )
+    model = folder / "model.pt2"
+    command = [arguments.hone, "run", str(model), "--device", arguments.device, "--results", str(folder)]
+    command += ["--set", "conv_precision=highest"]
+    runner = Runner(command, folder, program.graph_signature.user_inputs)
+    for form in (f for f in arguments.form or FORMS if f == "raw" or case.decomposes):
+        torch.export.save(program if form == "raw" else program.run_decompositions(), model)
+        yield from (f"{form}: {fault}" for fault in faults(case, runner))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("patterns", nargs="*", default=["*"], help="cases to run, such as 'pool/*'")
+    parser.add_argument("--hone", default="build/bin/hone")
+    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda", "reference"])
+    parser.add_argument("--form", action="append", choices=FORMS, help="default: both")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+
+    names = [name for name in CASES if any(fnmatch.fnmatch(name, p) for p in arguments.patterns)]
+    failed = 0
+    for name in names:
+        torch.manual_seed(0)
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                found = list(check(CASES[name](), arguments, Path(folder)))
+            except Exception as error:  # one broken case must not hide the others
+                found = [f"{type(error).__name__}: {error}"]
+        failed += bool(found)
+        for fault in found:
+            print(f"FAILED {name}: {fault[:500]}", flush=True)
+    print(f"{len(names) - failed} passed, {failed} failed")
+    return int(failed > 0 or not names)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
