@@ -8,6 +8,38 @@
 static const AtenOp *const FAMILIES[] = {ATEN_POINTWISE,  ATEN_VIEWS,    ATEN_INDEXING, ATEN_FACTORIES,
                                          ATEN_REDUCTIONS, ATEN_PRODUCTS, ATEN_LAYERS};
 
+/* NumPy's names, and others, for ops that have the same overloads under ATen's own. */
+static const char *const SYNONYMS[][2] = {
+    {"absolute", "abs"},
+    {"negative", "neg"},
+    {"subtract", "sub"},
+    {"multiply", "mul"},
+    {"divide", "div"},
+    {"true_divide", "div"},
+    {"greater", "gt"},
+    {"greater_equal", "ge"},
+    {"less", "lt"},
+    {"less_equal", "le"},
+    {"not_equal", "ne"},
+    {"clip", "clamp"},
+    {"fix", "trunc"},
+    {"arcsin", "asin"},
+    {"arccos", "acos"},
+    {"arctan", "atan"},
+    {"arctan2", "atan2"},
+    {"special_erf", "erf"},
+    {"special_expit", "sigmoid"},
+    {"concat", "cat"},
+    {"concatenate", "cat"},
+    {"moveaxis", "movedim"},
+    {"linalg_matmul", "matmul"},
+    {"_unsafe_index", "index"},
+    {"_local_scalar_dense", "item"},
+    {"__and__", "bitwise_and"},
+    {"__or__", "bitwise_or"},
+    {"__xor__", "bitwise_xor"},
+};
+
 static bool spells(const char *text, size_t length, const char *word)
 {
     return strncmp(text, word, length) == 0 && word[length] == '\0';
@@ -27,9 +59,16 @@ static bool has_overload(const AtenOp *op, const char *overload)
 const AtenOp *aten_find(const char *name)
 {
     size_t length = strcspn(name, ".");
+    const char *overload = name[length] ? name + length + 1 : NULL;
+    for (int i = 0; i < COUNT_OF(SYNONYMS); i++) {
+        if (spells(name, length, SYNONYMS[i][0])) {
+            name = SYNONYMS[i][1];
+            length = strlen(name);
+        }
+    }
     for (int i = 0; i < COUNT_OF(FAMILIES); i++)
         for (const AtenOp *op = FAMILIES[i]; op->name; op++)
-            if (spells(name, length, op->name) && (!name[length] || has_overload(op, name + length + 1)))
+            if (spells(name, length, op->name) && (!overload || has_overload(op, overload)))
                 return op;
     return NULL;
 }

@@ -153,7 +153,7 @@ static Argument assertion(const Call *call)
                         assertion_text(call));
     } else {
         Value truth = ops_convert(graph, argument_operand(graph, holds), HONE_BOOL);
-        ops_assert(graph, ops_reshape(graph, truth, (Shape){0}), assertion_text(call), 0);
+        ops_assert(graph, assertion_text(call), (Value[]){ops_reshape(graph, truth, (Shape){0})}, 1);
     }
     return (Argument){ARGUMENT_NONE};
 }
@@ -216,7 +216,6 @@ const AtenOp ATEN_FACTORIES[] = {
     {"sym_size", "int", "self, dim", .general = size},
     {"sym_numel", "default", "self", .general = element_count},
     {"item", "default", "self", .general = item},
-    {"_local_scalar_dense", "default", "self", .general = item},
     {"_assert_scalar", "default", "self, assert_msg", .general = assertion},
     {"_assert_async", "msg", "self, assert_msg", .general = assertion},
     {"_assert_tensor_metadata", "default", "a, size=None, stride=None, dtype=None, device=None, layout=None",

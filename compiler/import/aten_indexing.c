@@ -28,7 +28,8 @@ static Value pick(const Call *call)
 {
     Argument index = call_argument(call, "index");
     if (index.kind == ARGUMENT_NUMBER)
-        return ops_take(call->graph, call_self(call), call_axis(call, "dim"), ops_checked_index(call->graph, index.tensor, indexed_size(call), true));
+        return ops_take(call->graph, call_self(call), call_axis(call, "dim"),
+                        ops_checked_index(call->graph, index.tensor, indexed_size(call), true));
     return ops_pick(call->graph, call_self(call), call_axis(call, "dim"), call_size(call, "index"));
 }
 
@@ -36,6 +37,17 @@ static Value narrow(const Call *call)
 {
     Sym start = ops_position(call->graph, call_size(call, "start"), indexed_size(call));
     return ops_narrow(call->graph, call_self(call), call_axis(call, "dim"), start, call_size(call, "length"));
+}
+
+static Value diagonal(const Call *call)
+{
+    return ops_diagonal(call->graph, call_self(call), call_axis(call, "dim1"), call_axis(call, "dim2"),
+                        call_size(call, "offset"));
+}
+
+static Value diagonal_scatter(const Call *call)
+{
+    return ops_write_view(call->graph, call_self(call), diagonal(call), call_tensor(call, "src"));
 }
 
 static Value slice_scatter(const Call *call)
@@ -118,6 +130,8 @@ const AtenOp ATEN_INDEXING[] = {
     {"slice", "Tensor", "self, dim=0, start=None, end=None, step=1", slice, .aliasing = ALIAS_ALWAYS},
     {"select", "int", "self, dim, index", pick, .aliasing = ALIAS_ALWAYS},
     {"narrow", "default", "self, dim, start, length", narrow, .aliasing = ALIAS_ALWAYS},
+    {"diagonal", "default", "self, offset=0, dim1=0, dim2=1", diagonal, .aliasing = ALIAS_ALWAYS},
+    {"diagonal_scatter", "default", "self, src, offset=0, dim1=0, dim2=1", diagonal_scatter},
     {"slice_scatter", "default", "self, src, dim=0, start=None, end=None, step=1", slice_scatter},
     {"select_scatter", "default", "self, src, dim, index", select_scatter},
     {"embedding", "default", "weight, indices, padding_idx=-1, scale_grad_by_freq=False, sparse=False",
@@ -125,7 +139,6 @@ const AtenOp ATEN_INDEXING[] = {
     {"index_select", "default", "self, dim, index", index_select},
     {"gather", "default", "self, dim, index, sparse_grad=False", gather},
     {"index", "Tensor", "self, indices", index_by_tensors},
-    {"_unsafe_index", "Tensor", "self, indices", index_by_tensors},
     {"index_put", "default", "self, indices, values, accumulate=False", index_put},
     {"one_hot", "default", "self, num_classes=-1", one_hot},
     {0},

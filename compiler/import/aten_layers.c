@@ -71,6 +71,14 @@ static Argument native_group_norm(const Call *call)
         graph, (Value[]){group.result, mean, ops_squeeze(graph, group.inverse_deviation, ALL_AXES << 2)}, 3);
 }
 
+/* The axis is the one that is kept, but -1 keeps none. */
+static Value weight_norm(const Call *call)
+{
+    int axis = call_axis(call, "dim");
+    Axes kept = call_integer(call, "dim") == -1 ? 0 : axes_between(axis, axis + 1);
+    return ops_weight_norm(call->graph, call_self(call), call_tensor(call, "g"), ~kept);
+}
+
 /* From here on, the variant is the number of spatial axes. */
 
 static Pool pool_of(const Call *call)
@@ -105,6 +113,12 @@ static Value average_pool(const Call *call)
     Sym divisor = call_has(call, "divisor_override") ? call_size(call, "divisor_override") : NULL;
     return ops_average_pool(call->graph, call_self(call), &pool, call_flag(call, "count_include_pad"),
                             divisor);
+}
+
+static Value patches(const Call *call)
+{
+    Pool pool = pool_of(call);
+    return ops_patches(call->graph, call_self(call), &pool);
 }
 
 static Shape output_size(const Call *call)
@@ -196,6 +210,7 @@ const AtenOp ATEN_LAYERS[] = {
     {"native_layer_norm", "default", "input, normalized_shape, weight, bias, eps",
      .general = native_layer_norm},
     {"rms_norm", "default", "input, normalized_shape, weight=None, eps=None", rms_norm},
+    {"_weight_norm", "default", "v, g, dim=0", weight_norm},
     {"group_norm", "default", "input, num_groups, weight=None, bias=None, eps=1e-5, cudnn_enabled=True",
      group_norm},
     {"native_group_norm", "default", "input, weight, bias, N, C, HxW, group, eps",
@@ -204,8 +219,10 @@ const AtenOp ATEN_LAYERS[] = {
     EACH_RANK("max_pool", "", "default", MAX_POOL, max_pool),
     EACH_RANK("max_pool", "_with_indices", "default", MAX_POOL, .general = max_pool_with_indices),
     EACH_RANK("avg_pool", "", "default", AVERAGE_POOL, average_pool),
+    {"im2col", "default", "self, kernel_size, dilation, padding, stride", patches, 2},
     EACH_RANK("adaptive_avg_pool", "", "default", "self, output_size", adaptive_average_pool),
-    EACH_RANK("_adaptive_avg_pool", "", "default", "self, output_size", adaptive_average_pool),
+    {"_adaptive_avg_pool2d", "default", "self, output_size", adaptive_average_pool, 2},
+    {"_adaptive_avg_pool3d", "default", "self, output_size", adaptive_average_pool, 3},
     EACH_RANK("adaptive_max_pool", "", "default", "self, output_size", .general = adaptive_max_pool),
 
     EACH_RANK("upsample_nearest", "", "vec", NEAREST, nearest),

@@ -112,6 +112,13 @@ static Value hardtanh(const Call *call)
     return ops_cast(call->graph, ops_clamp(call->graph, x, &low, &high), ops_dtype(call->graph, x));
 }
 
+static Value threshold(const Call *call)
+{
+    Value x = call_self(call), low = ops_compare(call->graph, SCALAR_LE, first(call), second(call));
+    return ops_select(call->graph, low,
+                      ops_convert(call->graph, call_operand(call, "value"), ops_dtype(call->graph, x)), x);
+}
+
 static Value lerp(const Call *call)
 {
     return ops_lerp(call->graph, call_self(call), call_tensor(call, "end"), call_operand(call, "weight"));
@@ -207,7 +214,6 @@ const AtenOp ATEN_POINTWISE[] = {
     {"div", "Tensor Scalar Tensor_mode Scalar_mode", "self, other, rounding_mode=None", divide},
     {"pow", "Tensor_Scalar Tensor_Tensor Scalar", "self, exponent", power},
     BINARY("mul", "Tensor Scalar", arithmetic, SCALAR_MUL),
-    BINARY("true_divide", "Tensor Scalar", arithmetic, SCALAR_DIV),
     BINARY("floor_divide", "default Scalar", floor_divide, 0),
     BINARY("remainder", "Tensor Scalar Scalar_Tensor", leftover, ROUND_DOWN),
     BINARY("fmod", "Tensor Scalar", leftover, ROUND_TO_ZERO),
@@ -237,9 +243,6 @@ const AtenOp ATEN_POINTWISE[] = {
     BINARY("bitwise_xor", "Tensor Scalar Scalar_Tensor", arithmetic, SCALAR_XOR),
     BINARY("bitwise_left_shift", "Tensor Tensor_Scalar Scalar_Tensor", arithmetic, SCALAR_SHL),
     BINARY("bitwise_right_shift", "Tensor Tensor_Scalar Scalar_Tensor", arithmetic, SCALAR_SHR),
-    BINARY("__and__", "Tensor Scalar", arithmetic, SCALAR_AND),
-    BINARY("__or__", "Tensor Scalar", arithmetic, SCALAR_OR),
-    BINARY("__xor__", "Tensor Scalar", arithmetic, SCALAR_XOR),
     BINARY("__lshift__", "Tensor Scalar", arithmetic, SCALAR_SHL),
     BINARY("__rshift__", "Tensor Scalar", arithmetic, SCALAR_SHR),
     FUNCTION("bitwise_not", SCALAR_NOT),
@@ -247,7 +250,6 @@ const AtenOp ATEN_POINTWISE[] = {
     {"where", "self ScalarSelf ScalarOther Scalar", "condition, self, other", where},
     {"masked_fill", "Scalar Tensor", "self, mask, value", masked_fill},
     {"clamp", "default Tensor", "self, min=None, max=None", clamp},
-    {"clip", "default Tensor", "self, min=None, max=None", clamp},
     {"clamp_min", "default Tensor", "self, min", clamp},
     {"clamp_max", "default Tensor", "self, max", clamp},
     {"lerp", "Scalar Tensor", "self, end, weight", lerp},
@@ -300,6 +302,7 @@ const AtenOp ATEN_POINTWISE[] = {
     UNARY("mish", ops_mish),
     {"gelu", "default", "self, approximate=none", gelu},
     {"hardtanh", "default", "self, min_val=-1, max_val=1", hardtanh},
+    {"threshold", "default", "self, threshold, value", threshold},
     {"leaky_relu", "default", "self, negative_slope=0.01", leaky_relu},
     {"prelu", "default", "self, weight", prelu},
     {"elu", "default", "self, alpha=1, scale=1, input_scale=1", elu},

@@ -18,12 +18,21 @@ static Value converted(const Call *call)
     return ops_cast(call->graph, x, call_dtype(call, dtype));
 }
 
-static Value accumulate(const Call *call)
+static Value summands(const Call *call)
 {
     Value x = converted(call);
-    if (!call_has(call, "dtype") && !dtype_is_float(ops_dtype(call->graph, x)))
-        x = ops_cast(call->graph, x, HONE_I64);
-    return finish(call, ops_reduce(call->graph, call->variant, x, call_axes(call, "dim")));
+    bool keeps = call_has(call, "dtype") || dtype_is_float(ops_dtype(call->graph, x));
+    return keeps ? x : ops_cast(call->graph, x, HONE_I64);
+}
+
+static Value accumulate(const Call *call)
+{
+    return finish(call, ops_reduce(call->graph, call->variant, summands(call), call_axes(call, "dim")));
+}
+
+static Value running_total(const Call *call)
+{
+    return ops_running_total(call->graph, call->variant, summands(call), call_axis(call, "dim"));
 }
 
 static Value mean(const Call *call)
@@ -118,6 +127,8 @@ static Value softmax(const Call *call)
 const AtenOp ATEN_REDUCTIONS[] = {
     {"sum", "default dim_IntList", OVER ", dtype=None", accumulate, REDUCE_SUM},
     {"prod", "default dim_int", OVER ", dtype=None", accumulate, REDUCE_PROD},
+    {"cumsum", "default", "self, dim, dtype=None", running_total, REDUCE_SUM},
+    {"cumprod", "default", "self, dim, dtype=None", running_total, REDUCE_PROD},
     {"mean", "default dim", OVER ", dtype=None", mean},
     {"amin", "default", OVER, extreme, REDUCE_MIN},
     {"amax", "default", OVER, extreme, REDUCE_MAX},

@@ -199,6 +199,23 @@ static Value stack(const Call *call)
     return ops_concat(call->graph, parts, count, axis);
 }
 
+static Value difference(const Call *call)
+{
+    Graph *graph = call->graph;
+    const char *const names[] = {"prepend", "self", "append"};
+    Value parts[3];
+    int count = 0, axis = call_axis(call, "dim");
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if (call_has(call, names[i]))
+            parts[count++] = call_tensor(call, names[i]);
+    if (call_integer(call, "n") != 1)
+        fail("differences of any order but 1 are not supported");
+    Value x = ops_concat(graph, parts, count, axis);
+    Value later = ops_slice(graph, x, axis, sym_const(1), ops_size(graph, x, axis), sym_const(1));
+    Value earlier = ops_narrow(graph, x, axis, sym_const(0), ops_size(graph, later, axis));
+    return ops_binary(graph, ops_dtype(graph, x) == HONE_BOOL ? SCALAR_XOR : SCALAR_SUB, later, earlier);
+}
+
 static Argument broadcast_tensors(const Call *call)
 {
     int count;
@@ -305,6 +322,7 @@ const AtenOp ATEN_VIEWS[] = {
     {"reshape", "default", "self, shape", reshape, .aliasing = ALIAS_UNLESS_COPIED},
     {"reshape_as", "default", "self, other", reshape_as, .aliasing = ALIAS_UNLESS_COPIED},
     {"flatten", "using_ints", "self, start_dim=0, end_dim=-1", flatten, .aliasing = ALIAS_UNLESS_COPIED},
+    {"ravel", "default", "self", flat_self, .aliasing = ALIAS_UNLESS_COPIED},
     {"unflatten", "int", "self, dim, sizes", unflatten, .aliasing = ALIAS_ALWAYS},
     {"squeeze", "default dim dims", "self, dim=None", squeeze, .aliasing = ALIAS_ALWAYS},
     {"unsqueeze", "default", "self, dim", unsqueeze, .aliasing = ALIAS_ALWAYS},
@@ -316,7 +334,6 @@ const AtenOp ATEN_VIEWS[] = {
     {"mT", "default", "self", transpose_matrices, .aliasing = ALIAS_ALWAYS},
     {"numpy_T", "default", "self", reverse_axes, .aliasing = ALIAS_ALWAYS},
     {"movedim", "int intlist", "self, source, destination", move_axes, .aliasing = ALIAS_ALWAYS},
-    {"moveaxis", "int intlist", "self, source, destination", move_axes, .aliasing = ALIAS_ALWAYS},
 
     {"expand", "default", "self, size, implicit=False", expand, .aliasing = ALIAS_ALWAYS},
     {"broadcast_to", "default", "self, size", expand, .aliasing = ALIAS_ALWAYS},
@@ -332,9 +349,8 @@ const AtenOp ATEN_VIEWS[] = {
     {"unbind", "int", "self, dim=0", .general = unbind, .aliasing = ALIAS_ALWAYS},
 
     {"cat", "default", "tensors, dim=0", concatenate},
-    {"concat", "default", "tensors, dim=0", concatenate},
-    {"concatenate", "default", "tensors, dim=0", concatenate},
     {"stack", "default", "tensors, dim=0", stack},
+    {"diff", "default", "self, n=1, dim=-1, prepend=None, append=None", difference},
     {"flip", "default", "self, dims", flip},
     {"roll", "default", "self, shifts, dims=None", roll},
     {"repeat", "default", "self, repeats", repeat},

@@ -57,13 +57,18 @@ static void expect_outputs(const Step *step, int count)
 
 /* ---- ATen and Python ---- */
 
+static int64_t stride_of(const json_t *meta, size_t axis)
+{
+    return pt2_example_size(json_array_get(json_object_get(meta, "strides"), axis));
+}
+
 static bool is_contiguous(const json_t *meta)
 {
-    const json_t *sizes = json_object_get(meta, "sizes"), *strides = json_object_get(meta, "strides");
+    const json_t *sizes = json_object_get(meta, "sizes");
     uint64_t dense = 1;
     for (size_t i = json_array_size(sizes); i-- > 0;) {
         int64_t size = pt2_example_size(json_array_get(sizes, i));
-        if (size != 1 && (uint64_t)pt2_example_size(json_array_get(strides, i)) != dense)
+        if (size != 1 && (uint64_t)stride_of(meta, i) != dense)
             return false;
         dense *= (uint64_t)size;
     }
@@ -75,6 +80,21 @@ static bool agree(const json_t *a, const json_t *b, const char *key)
     return json_equal(json_object_get(a, key), json_object_get(b, key));
 }
 
+/* Of tensors of equal sizes. The stride of an axis of size 1 means nothing. */
+static bool same_strides(const json_t *a, const json_t *b)
+{
+    const json_t *sizes = json_object_get(a, "sizes");
+    for (size_t i = 0; i < json_array_size(sizes); i++)
+        if (pt2_example_size(json_array_get(sizes, i)) != 1 && stride_of(a, i) != stride_of(b, i))
+            return false;
+    return true;
+}
+
+static const json_t *meta_of(const Step *step, const json_t *tensor)
+{
+    return scope_meta(step->scope, json_need_string(json_object_get(tensor, "as_tensor"), "name"));
+}
+
 /* Whether a reshape or conversion returned its operand's memory, judging by the recorded strides. A
  * reshape that copies turns a tensor that is not contiguous into one that is, as no view can. */
 static bool kept_memory(const Step *step)
@@ -83,8 +103,8 @@ static bool kept_memory(const Step *step)
         if (strcmp(json_need_string(*input, "name"), "copy") == 0 &&
             json_is_true(json_object_get(json_object_get(*input, "arg"), "as_bool")))
             return false;
-    const json_t *from = scope_meta(step->scope, pt2_name(input_at(step, 0)));
-    const json_t *to = scope_meta(step->scope, pt2_name(step->outputs.items[0]));
+    const json_t *from = meta_of(step, input_at(step, 0));
+    const json_t *to = meta_of(step, step->outputs.items[0]);
     if (!agree(from, to, "dtype") || !agree(from, to, "device"))
         return false;
     if (agree(from, to, "sizes"))
@@ -156,6 +176,18 @@ static void run_python(const Step *step)
     Argument result = python_call(importer->graph, step->python, read_inputs(step), step->inputs.count);
     expect_outputs(step, 1);
     scope_bind(step->scope, step->outputs.items[0], variable_create(importer, result));
+}
+
+/* Values have no strides here, so as_strided is supported only where it moves nothing. That is how a
+ * decomposition marks a pooled result as channels-last. */
+static void run_restride(const Step *step)
+{
+    expect_outputs(step, 1);
+    Variable *source = scope_find(step->scope, input_at(step, 0));
+    const json_t *from = meta_of(step, input_at(step, 0)), *to = meta_of(step, step->outputs.items[0]);
+    if (!agree(from, to, "sizes") || !agree(from, to, "storage_offset") || !same_strides(from, to))
+        fail("as_strided is supported only where it changes no element's place");
+    scope_bind(step->scope, step->outputs.items[0], source);
 }
 
 /* ---- Higher-order ops ---- */
@@ -267,6 +299,8 @@ static Handler *prepare(Step *step, const json_t *node)
     step->inputs = json_need_list(importer->scratch, node, "inputs");
     step->outputs = flattened(importer, json_need_list(importer->scratch, node, "outputs"), 0, NULL);
     const char *name = without_prefix(step->target, "aten.");
+    if (strcmp(name, "as_strided.default") == 0)
+        return run_restride;
     if (name != step->target) {
         step->aten = aten_find(name);
         step->in_place = !step->aten;

@@ -206,9 +206,9 @@ Value ops_div(Graph *graph, Value a, Value b)
     return ops_binary(graph, SCALAR_DIV, a, b);
 }
 
-void ops_assert(Graph *graph, Value holds, const char *message, Value detail)
+void ops_assert(Graph *graph, const char *message, const Value *operands, int count)
 {
-    graph_add(graph, OP_ASSERT, (Value[]){holds, detail}, detail ? 2 : 1, &(Attributes){.text = message});
+    graph_add(graph, OP_ASSERT, operands, count, &(Attributes){.text = message});
 }
 
 static Interval range_of_weight(const Graph *graph, const Tensor *weight)

@@ -66,8 +66,8 @@ Value ops_div(Graph *graph, Value a, Value b);
 
 /* ---- Run-time checks ---- */
 
-/* `message` has a {} for the 0-d `detail`, unless that is 0. */
-void ops_assert(Graph *graph, Value holds, const char *message, Value detail);
+/* `operands` are a 0-d bool, then a 0-d i64 for each {} in the message. */
+void ops_assert(Graph *graph, const char *message, const Value *operands, int count);
 
 /* Bounds on an integer tensor's elements, from the literals, ranges and weights that it views. */
 Interval ops_known_range(const Graph *graph, Value x);

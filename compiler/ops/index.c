@@ -9,11 +9,11 @@ static void assert_in_range(Graph *graph, Value index, Sym low, Sym size)
     Value least = ops_reduce(graph, REDUCE_MIN, index, ALL_AXES);
     Value greatest = ops_reduce(graph, REDUCE_MAX, index, ALL_AXES);
     Value above = ops_binary(graph, SCALAR_LE, ops_from_size(graph, low, HONE_I64), least);
-    Value below = ops_with_size(graph, SCALAR_LT, greatest, size);
-    Value offender = ops_select(graph, below, least, greatest);
-    const char *message = arena_printf(graph->arena, "index {} is out of bounds for an axis of size %s",
-                                       sym_string(graph->arena, size));
-    ops_assert(graph, ops_binary(graph, SCALAR_AND, above, below), message, offender);
+    Value limit = ops_from_size(graph, size, HONE_I64), below = ops_binary(graph, SCALAR_LT, greatest, limit);
+    Value holds = ops_binary(graph, SCALAR_AND, above, below),
+          offender = ops_select(graph, below, least, greatest);
+    ops_assert(graph, "index {} is out of bounds for an axis of size {}", (Value[]){holds, offender, limit},
+               3);
 }
 
 Value ops_checked_index(Graph *graph, Value index, Sym size, bool from_end)

@@ -99,3 +99,11 @@ Normalized ops_group_norm(Graph *graph, Value x, Sym groups, Norm norm)
     group.result = scale_and_shift_channels(graph, standard, norm.weight, norm.bias, ops_dtype(graph, x));
     return group;
 }
+
+Value ops_weight_norm(Graph *graph, Value direction, Value length, Axes axes)
+{
+    Value wide = ops_widen(graph, direction);
+    Value norm = ops_keep_axes(graph, ops_vector_norm(graph, wide, axes, 2), wide, axes);
+    return scale_and_shift(graph, wide, ops_div(graph, in_type_of(graph, length, wide), norm), 0,
+                           ops_dtype(graph, direction));
+}

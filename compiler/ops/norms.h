@@ -27,6 +27,9 @@ Value ops_rms_norm(Graph *graph, Value x, Shape sizes, Norm norm);
 /* The statistics are [N, groups, 1, ...]. */
 Normalized ops_group_norm(Graph *graph, Value x, Sym groups, Norm norm);
 
+/* Scales `direction` so that its Euclidean norm over `axes` is `length`, which broadcasts. */
+Value ops_weight_norm(Graph *graph, Value direction, Value length, Axes axes);
+
 /* A vector with a value per channel, widened and shaped to broadcast against x. 0 gives 0. */
 Value ops_per_channel(Graph *graph, Value vector, Value x);
 

@@ -159,7 +159,8 @@ static Pair division_pair(Graph *graph, Operand a, Operand b)
     Interval divisors = ops_known_range(graph, pair.b);
     if (divisors.low <= 0 && divisors.high >= 0) {
         Value nonzero = ops_with_constant(graph, SCALAR_NE, pair.b, 0);
-        ops_assert(graph, ops_reduce(graph, REDUCE_MIN, nonzero, ALL_AXES), "integer division by zero", 0);
+        Value holds = ops_reduce(graph, REDUCE_MIN, nonzero, ALL_AXES);
+        ops_assert(graph, "integer division by zero", &holds, 1);
     }
     return pair;
 }

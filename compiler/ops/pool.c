@@ -64,6 +64,15 @@ Value ops_max_pool_positions(Graph *graph, Value x, const Pool *pool)
     return ops_reduce_positions(graph, REDUCE_ARGMAX, values, positions, window_axes(graph, x, pool));
 }
 
+Value ops_patches(Graph *graph, Value x, const Pool *pool)
+{
+    int count = pool->window.count, first = first_pooled(graph, x, count);
+    x = ops_pad(graph, x, pool->padding, pool->padding, (Scalar){0});
+    x = ops_window(graph, x, first, pool->window, pool->step, pool->dilation);
+    x = ops_flatten(graph, ops_flatten(graph, x, first, first + count), first + 1, first + 1 + count);
+    return ops_flatten(graph, ops_transpose(graph, x, first, first + 1), first - 1, first + 1);
+}
+
 /* How many elements each of the `count` windows on pooled axis i averages: 0-d if they all agree. */
 static Value window_lengths(Graph *graph, const Pool *pool, int i, Sym size, Sym count, bool count_padding)
 {

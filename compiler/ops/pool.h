@@ -17,6 +17,9 @@ Value ops_max_pool_positions(Graph *graph, Value x, const Pool *pool);
 /* A `divisor` that is not NULL replaces the count of elements. */
 Value ops_average_pool(Graph *graph, Value x, const Pool *pool, bool count_padding, Sym divisor);
 
+/* [..., C, H, W] to [..., C * window, positions], padded with zeros: torch.nn.Unfold. */
+Value ops_patches(Graph *graph, Value x, const Pool *pool);
+
 Value ops_adaptive_average_pool(Graph *graph, Value x, Shape sizes);
 Value ops_adaptive_max_pool(Graph *graph, Value x, Shape sizes);
 Value ops_adaptive_max_pool_positions(Graph *graph, Value x, Shape sizes);

@@ -45,7 +45,8 @@ Value ops_write_view(Graph *graph, Value base, Value view, Value source)
         else if (node->op == OP_SLICE)
             source = write_slice(graph, view, &node->at, source);
         else
-            fail("writing through a view that repeats elements, or whose place depends on data, is not supported");
+            fail("writing through a view that repeats elements, or whose place depends on data, is not "
+                 "supported");
     }
     return source;
 }

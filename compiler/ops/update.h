@@ -1,4 +1,4 @@
-/* Writing through views, as pure functions. 
+/* Writing through views, as pure functions.
  *
  * `view` is `base` itself, or was made from it by views and gathers. */
 #ifndef HONE_OPS_UPDATE_H

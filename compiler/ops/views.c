@@ -224,6 +224,21 @@ Value ops_pick(Graph *graph, Value x, int axis, Sym index)
     return ops_reshape_axes(graph, one, axis, axis + 1, (Shape){0});
 }
 
+Value ops_diagonal(Graph *graph, Value x, int row_axis, int column_axis, Sym offset)
+{
+    int rank = ops_rank(graph, x);
+    Sym rows = ops_size(graph, x, row_axis), columns = ops_size(graph, x, column_axis), zero = sym_const(0);
+    if (row_axis == column_axis)
+        fail("a diagonal needs two different axes");
+    Sym row = sym_max(sym_scale(offset, -1), zero), column = sym_max(offset, zero);
+    Sym count = sym_max(sym_min(sym_sub(rows, row), sym_sub(columns, column)), zero);
+    x = ops_move_axes(graph, x, (Shape){2, {sym_const(row_axis), sym_const(column_axis)}},
+                      (Shape){2, {sym_const(rank - 2), sym_const(rank - 1)}});
+    Sym start = sym_is(count, 0) ? zero : sym_add(sym_mul(row, columns), column);
+    return ops_strided(graph, ops_flatten(graph, x, rank - 2, rank), rank - 2, start, sym_offset(columns, 1),
+                       count);
+}
+
 Value ops_flip(Graph *graph, Value x, Axes axes)
 {
     for (int i = 0; i < ops_rank(graph, x); i++) {

@@ -38,6 +38,9 @@ Value ops_slice(Graph *graph, Value x, int axis, Sym start, Sym end, Sym step);
 Value ops_pick(Graph *graph, Value x, int axis, Sym index);
 Sym ops_position(Graph *graph, Sym position, Sym size);
 
+/* Drops the two axes, and appends one along their diagonal, `offset` columns to the right. */
+Value ops_diagonal(Graph *graph, Value x, int row_axis, int column_axis, Sym offset);
+
 Value ops_flip(Graph *graph, Value x, Axes axes);
 Value ops_roll(Graph *graph, Value x, int axis, Sym shift);
 Value ops_repeat(Graph *graph, Value x, Shape times);

@@ -152,7 +152,11 @@ CASES: Cases = {
     ),
     "control/autocast-off": lambda: Case(without_autocast, (randn(3, 3),)),
     "state/weights": lambda: Case(State(), (randn(2, 4),)),
-    "refuse/ops": lambda: Case(lambda x: x.cumsum(0).sort()[0], (randn(4),), unsupported="cumsum sort"),
+    "state/channels-last": lambda: Case(
+        nn.Sequential(nn.Conv2d(3, 4, 2), nn.AdaptiveAvgPool2d(1)).to(memory_format=torch.channels_last), (randn(2, 3, 4, 5),)
+    ),
+    "write/diagonal": lambda: Case(lambda x: x.diagonal(1).mul_(2), (randn(3, 5),), decomposes=False),
+    "refuse/ops": lambda: Case(lambda x: x.topk(2)[0].sort()[0], (randn(4),), unsupported="topk sort"),
     "refuse/autocast": lambda: Case(with_autocast, (randn(3, 3),), unsupported="autocast", decomposes=False),
     "refuse/training": lambda: Case(nn.BatchNorm1d(3), (randn(4, 3),), unsupported="eval()"),
     "refuse/dropout": lambda: Case(nn.Dropout(), (randn(4),), unsupported="dropout"),

@@ -30,6 +30,7 @@ def convolutions(x: Tensor, w: Tensor, bias: Tensor) -> object:
     return (
         [F.conv2d(x, w, bias, (2, 1), (1, 2), (1, 2)), F.conv2d(x, w[:, :2], bias, groups=2), F.conv2d(x[0], w)],
         [F.conv2d(x, w, None, padding="same", dilation=(1, 3)), F.conv2d(x, w, padding="valid")],
+        [F.unfold(x, (3, 2), (1, 2), (2, 0), (2, 1)), F.unfold(x[0], 2)],
         [F.conv1d(x[:, :, 0], w[:, :, 0], bias, 3, 4), F.conv3d(x[:, None], w[:, None], bias, 2, 1)],
     )
 
@@ -56,7 +57,7 @@ def norms(x: Tensor, w: Tensor, b: Tensor) -> object:
         [F.batch_norm(x, b, w.abs(), w, b), F.batch_norm(x[:, :, 0, 0], b, w.abs(), eps=0.1)],
         [F.batch_norm(x, None, None, w, b, training=True), F.instance_norm(x, weight=w, bias=b)],
         [F.layer_norm(x, (6,), w, b), F.layer_norm(x, (5, 6)), F.rms_norm(x, (6,), w), F.rms_norm(x / 99, (5, 6))],
-        [F.group_norm(x, 3, w, b), F.group_norm(x[:, :, 0], 1)],
+        [F.group_norm(x, 3, w, b), F.group_norm(x[:, :, 0], 1), torch._weight_norm(x, w.view(1, 1, 1, 6), 3)],
     )
 
 

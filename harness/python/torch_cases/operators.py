@@ -3,6 +3,7 @@
 import torch
 import torch.nn.functional as F
 from torch import Tensor, randint, randn, tensor
+from torch.export import Dim
 
 from torch_cases.case import INF, NAN, Case, Cases
 
@@ -27,7 +28,7 @@ def activations(x: Tensor) -> object:
         [getattr(F, name)(x) for name in ACTIVATIONS.split()],
         [F.hardswish(finite), F.gelu(finite), F.gelu(finite, approximate="tanh"), F.glu(x[:12])],
         [F.softplus(x, 2.5, 3), F.elu(x, 0.3), F.celu(x, 2), F.hardtanh(x, -2, 0.4), F.leaky_relu(x, 0.2)],
-        [F.prelu(x.view(2, 4, 2), x[2:6]), F.prelu(x, x[2:3])],
+        [F.prelu(x.view(2, 4, 2), x[2:6]), F.prelu(x, x[2:3]), F.threshold(x, 0.5, 7)],
     )
 
 
@@ -64,7 +65,7 @@ def selection(x: Tensor, y: Tensor) -> object:
         [x.clamp(-0.5, 0.5), x.clamp(min=0), x.clamp(1, -1), x.clamp(y, y + 1), x.clamp_max(0.1)],
         [x.masked_fill(y > 0, -INF), x.masked_fill(y > 0, y[0]), x.lerp(y, 0.7), x.lerp(y, x), x.copysign(y)],
         [x.add(y, alpha=3), torch.rsub(x, y, alpha=0.5), x.addcmul(x, y, value=2), x.addcdiv(x, y, value=0.1)],
-        [x.tril(), x.triu(1), x.tril(-2), x.triu(-9)],
+        [x.tril(), x.triu(1), x.tril(-2), x.triu(-9), x.multiply(y).absolute().clip(0, 1).greater(0.5)],
     )
 
 
@@ -74,6 +75,7 @@ def views(x: Tensor) -> object:
         [x.permute(2, 0, -2), x.mT, x[0].t(), x[0].T, x.movedim(0, 2), x.movedim((2, 0), (0, 1)), x.swapaxes(0, 1)],
         [x[:, :1].expand(5, -1, 7, -1), x[0].expand_as(x), x.unfold(2, 3, 1), x.unfold(1, 2, 2), x[0, 0, 0].flatten()],
         [x[:, 1:], x[..., ::3], x[-1, -2:], x[:, 9:], x[:, -9:2], x[:, 2:1], x.narrow(2, -3, 2), x[1, 2, 3]],
+        [x.diagonal(), x.diagonal(1, 2, 0), x.diagonal(-1, 1, 2), x.diagonal(7), x.ravel()],
         [x.split(3, 2), x.split([1, 0, 2], 1), x.chunk(2, 1), x.chunk(3, 2), x.unbind(1)],
     )
 
@@ -113,11 +115,15 @@ def reductions(x: Tensor) -> object:
         [x.sum(), x.sum((0, -1), keepdim=True), x.sum(1, dtype=torch.float64), x.prod(1), x.mean(-1), x.mean()],
         [x.amax((0, 2)), x.amin(1, keepdim=True), x.max(), x.min(), *x.max(1), *x.min(-1, keepdim=True)],
         [x.argmax(), x.argmin(1), x.argmax(0, keepdim=True), (x > 0).any(1), (x > -1).all((0, 2)), x.all()],
-        [x.var(), x.std(1), x.var(2, unbiased=False), torch.var_mean(x, 1, correction=2, keepdim=True)],
+        [x.var(), x.std(1), x.var(2, unbiased=False), torch.var_mean(x.tanh(), 1, correction=2, keepdim=True)],
         [x.logsumexp(1), x.softmax(1), x.log_softmax(-1), x.norm(), F.normalize(x, dim=2)],
         [torch.linalg.vector_norm(x, order, 1) for order in (0, 1, 3, INF, -INF)],
         [x[0, 0, 0].sum(0), x[0, 0, 0].softmax(0), x[0, 0, 0].argmax()],
     )
+
+
+def running_totals(x: Tensor) -> object:
+    return x.cumsum(1), x.cumsum(0), (x > 0).cumsum(-1), (1 + x / 99).cumprod(1), x.diff(prepend=x[:, :1]), (x > 0).diff(dim=0)
 
 
 def with_extremes() -> Tensor:
@@ -164,6 +170,10 @@ CASES: Cases = {
     "shape/factories": lambda: Case(factories, (randn(4),)),
     "reduce/all": lambda: Case(reductions, (randn(3, 4, 5),), also=[(with_extremes(),)]),
     "reduce/f16": lambda: Case(reductions, (randn(3, 4, 5).half(),), tolerance=5e-3),
+    "reduce/running": lambda: Case(running_totals, (randn(2, 70),), tolerance=1e-4),
+    "reduce/running-dynamic": lambda: Case(
+        running_totals, (randn(2, 70),), ({1: Dim.AUTO},), also=[(randn(2, 3),), (randn(2, 2100),)], tolerance=1e-4
+    ),
     "reduce/empty": lambda: Case(
         lambda x: (x.sum(1), x.mean(1), x.prod(), x.amax(2), x.any(1), x.softmax(1), x.var(1), x.mT @ x),
         (randn(2, 0, 3),),
