@@ -146,10 +146,9 @@ static void assert_range(const Step *step, const json_t *output, Value number)
     Value inside = ops_binary(graph, SCALAR_EQ, number, ops_clamp(graph, number, &low, &high));
     const char *from = range.low == INT64_MIN ? "-inf" : arena_printf(graph->arena, "%" PRId64, range.low);
     const char *to = range.high == INT64_MAX ? "inf" : arena_printf(graph->arena, "%" PRId64, range.high);
-    ops_assert(
-        graph, inside,
-        arena_printf(graph->arena, "%s ({}) is outside of inline constraint [%s, %s]", symbol, from, to),
-        number);
+    const char *message =
+        arena_printf(graph->arena, "%s ({}) is outside of inline constraint [%s, %s]", symbol, from, to);
+    ops_assert(graph, message, (Value[]){inside, number}, 2);
 }
 
 static void run_aten(const Step *step)
