@@ -11,8 +11,8 @@ static const struct {
     double ends; /* as a share of the search's time */
     const char *activity;
 } phases[] = {
-    {HONE_TIER_KERNEL, 0.6, "tuning kernels"},
-    {HONE_TIER_REGION, 0.85, "trying other fusions"},
+    {HONE_TIER_KERNEL, 0.7, "tuning kernels"},
+    {HONE_TIER_REGION, 0.9, "trying other fusions"},
     {HONE_TIER_KERNEL, 1, "tuning kernels"},
     {HONE_TIER_REGION, 1, "trying other fusions"},
 };
@@ -145,11 +145,15 @@ static Contest *most_promising(const Phase *phase)
     return best;
 }
 
-static Contest *first_untried(const Phase *phase)
+/* A region's time alone is of little use, so it comes with its first challenger. */
+static Contest *next_to_survey(const Phase *phase)
 {
-    for (guint i = 0; i < phase->contests->len; i++)
-        if (!((Contest *)phase->contests->pdata[i])->first)
-            return phase->contests->pdata[i];
+    for (guint i = 0; i < phase->contests->len; i++) {
+        Contest *contest = phase->contests->pdata[i];
+        guint wanted = contest->choice.tier == HONE_TIER_REGION ? 2 : 1;
+        if (contest->tried < wanted && !contest_is_exhausted(contest))
+            return contest;
+    }
     return NULL;
 }
 
@@ -176,7 +180,9 @@ static void run_phase(Phase *phase)
 {
     Lab *lab = phase->search->setup.lab;
     int largest = MIN(BATCHES_PER_CORE * lab->width, LARGEST_BATCH);
-    while (!lab_is_late(lab) && run_batch(phase, first_untried, largest) > 0)
+    /* A model with very many choices must still get to try challengers. */
+    double halfway = (lab->now(lab) + phase->until) / 2;
+    while (!lab_is_late(lab) && lab->now(lab) < halfway && run_batch(phase, next_to_survey, largest) > 0)
         continue;
     while (!lab_is_late(lab)) {
         double start = lab->now(lab), left = phase->until - start;

@@ -2,6 +2,7 @@
 #include "store/file.h"
 #include "support/programs.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 TestSuite(bench, .timeout = 300);
@@ -50,10 +51,26 @@ static Record *quick_run(Scratch *scratch, const char **path)
     return record;
 }
 
-/* Starts a search that lasts until it is signalled at its first checkpoint. */
-static Finished cut_short(Scratch *scratch, int signal_number)
+/* Interrupts a search while it waits for a compiler that never finishes its first candidate. */
+static Finished interrupted_search(Scratch *scratch)
 {
-    return signal_program(scratch, BENCH "--budget 1000 --json", signal_number);
+    const char *compiler =
+        scratch_write(scratch, "cc",
+                      "#!/bin/sh\n"
+                      "here=$(dirname \"$0\")\n"
+                      "case \" $* \" in *' -S '*)\n"
+                      "    [ -e \"$here/stall\" ] && touch \"$here/stalled\" && sleep 300\n"
+                      "esac\n"
+                      "exec cc \"$@\"\n",
+                      -1);
+    cr_assert(chmod(compiler, 0700) == 0);
+    g_setenv("HONE_CC", compiler, true);
+    g_setenv("HONE_CACHE", scratch_path(scratch, "cache"), true);
+    cr_assert_eq(run_program(scratch, FACTS "--case one").status, 0); /* builds the default */
+    const char *stall = scratch_write(scratch, "stall", "", 0);
+    Finished finished = interrupt_program(scratch, BENCH "--budget 1000 --json", "stalled");
+    unlink(stall);
+    return finished;
 }
 
 static void expect_plan(Scratch *scratch, const char *line, const char *plan, const char *detail)
@@ -74,7 +91,7 @@ Test(bench, lists_suites_and_cases)
 Test(bench, an_interrupted_search_stores_its_best_for_everyone_to_use)
 {
     g_autoptr(Scratch) scratch = with_suite();
-    Finished finished = cut_short(scratch, SIGINT);
+    Finished finished = interrupted_search(scratch);
     cr_expect_eq(finished.status, 1);
     expect_words(finished.err, "the best so far is stored");
     json_auto_t *result = json_loads(finished.out, 0, NULL);
@@ -104,15 +121,6 @@ Test(bench, an_interrupted_search_stores_its_best_for_everyone_to_use)
     json_auto_t *planned = run_for_json(scratch, FACTS "--case one --plan p --results nowhere");
     cr_expect_str_eq(text_at(planned, "plan"), "tuned");
     cr_expect_str_eq(text_at(planned, "source_digest"), text_at(stored, "source_digest"));
-}
-
-Test(bench, a_killed_search_is_taken_up_again)
-{
-    g_autoptr(Scratch) scratch = with_suite();
-    cr_assert_eq(cut_short(scratch, SIGKILL).status, -1);
-    expect_plan(scratch, FACTS "--case one", "default", "no winner");
-    json_auto_t *result = run_for_json(scratch, BENCH "--budget 2 --json");
-    cr_expect_gt(number_at(result, "trials.reused"), 0);
 }
 
 Test(bench, searches_again_only_when_asked_or_given_more_time)

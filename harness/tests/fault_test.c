@@ -14,54 +14,70 @@ static const char MODEL[] = "hone 1\n"
 /* The default, its piece, and two candidates of which at least one came after the faulty one. */
 enum { ENOUGH_TRIALS = 4 };
 
-static void stop_after_enough(void *stop, const char *activity G_GNUC_UNUSED, int trials,
+typedef struct {
+    Scratch *scratch;
+    const char *file; /* of the run */
+    sig_atomic_t stop;
+} Watch;
+
+static void stop_after_enough(void *data, const char *activity G_GNUC_UNUSED, int trials,
                               double seconds_left G_GNUC_UNUSED)
 {
-    *(sig_atomic_t *)stop = trials >= ENOUGH_TRIALS;
+    ((Watch *)data)->stop = trials >= ENOUGH_TRIALS;
 }
 
-/* Returns the run's record. */
-static Record *tune(const char *fault, bool *succeeded, hone_result *result, hone_error *error)
+typedef struct {
+    bool succeeded;
+    hone_result result;
+    hone_error error;
+    Record *record;
+} Tuned;
+
+static void tuned_clear(Tuned *tuned)
+{
+    record_free(tuned->record);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Tuned, tuned_clear)
+
+static Tuned tune(Scratch *scratch, const char *folder, const char *fault, hone_progress *progress)
 {
     g_setenv("HONE_TEST_FAULT", fault, true);
-    g_autoptr(Scratch) scratch = scratch_create();
-    g_autoptr(hone_store) store = hone_store_open(scratch->folder, NULL, NULL);
+    Tuned tuned = {0};
+    hone_error *error = &tuned.error;
+    g_autoptr(hone_store) store = hone_store_open(scratch_path(scratch, folder), NULL, NULL);
     g_autoptr(hone_target) target = hone_target_open(HONE_CPU, NULL, 1, error);
     g_autoptr(hone_options) options = hone_options_create(error);
     hone_session *session = hone_session_begin(store, NULL, NULL, error);
     cr_assert(target && session && options_apply(options, "max_spills=-1", error), "%s", error->message);
-    sig_atomic_t stop = 0;
+    Watch watch = {scratch, scratch_keep(scratch, hone_session_file(session))};
     hone_case request = {
         .name = "product",
         .model = scratch_write(scratch, "m.hone", MODEL, -1),
         .target = target,
         .options = options,
         .budget = 100,
-        .stop = &stop,
-        .progress = stop_after_enough,
-        .data = &stop,
+        .stop = &watch.stop,
+        .progress = progress,
+        .data = &watch,
         .worker = HONE_BINARY_DIR "/tests/faulty_worker",
     };
-    *succeeded = hone_session_measure(session, &request, result, error);
-    const char *file = scratch_keep(scratch, hone_session_file(session));
+    tuned.succeeded = hone_session_measure(session, &request, &tuned.result, error);
     cr_assert(hone_session_end(session, error), "%s", error->message);
-    Record *record = run_file_read(file, error);
-    cr_assert(record, "%s", error->message);
-    return record;
+    tuned.record = run_file_read(watch.file, error);
+    cr_assert(tuned.record, "%s", error->message);
+    return tuned;
 }
 
 static hone_trial_counts expect_survived(const char *fault, const char *outcome, const char *words)
 {
-    bool succeeded;
-    hone_result result;
-    hone_error error;
-    g_autoptr(Record) record = tune(fault, &succeeded, &result, &error);
-    cr_assert(succeeded, "%s", error.message);
-    cr_expect(result.trials.measured >= ENOUGH_TRIALS && result.error < 1e-5);
+    g_autoptr(Scratch) scratch = scratch_create();
+    g_auto(Tuned) tuned = tune(scratch, "store", fault, stop_after_enough);
+    cr_assert(tuned.succeeded, "%s", tuned.error.message);
+    cr_expect(tuned.result.trials.measured >= ENOUGH_TRIALS && tuned.result.error < 1e-5);
 
     int count, rejected = 0;
-    const TrialRow *trials = record_rows(record, TABLE_TRIALS, &count);
-    const CaseRow *row = record_rows(record, TABLE_CASES, NULL);
+    const TrialRow *trials = record_rows(tuned.record, TABLE_TRIALS, &count);
+    const CaseRow *row = record_rows(tuned.record, TABLE_CASES, NULL);
     cr_expect_str_eq(trials[row->tuned_trial].outcome, "ok");
     for (int i = 0; i < count; i++)
         if (strcmp(trials[i].outcome, "ok") != 0) {
@@ -70,7 +86,7 @@ static hone_trial_counts expect_survived(const char *fault, const char *outcome,
             rejected++;
         }
     cr_expect_eq(rejected, 1);
-    return result.trials;
+    return tuned.result.trials;
 }
 
 Test(fault, a_crash)
@@ -116,13 +132,48 @@ Test(fault, a_write_to_an_input)
 Test(fault, a_wrong_default_fails_the_case_and_stores_no_winner)
 {
     g_setenv("HONE_TEST_FAULT_EVERYWHERE", "1", true);
-    bool succeeded;
-    hone_result result;
-    hone_error error;
-    g_autoptr(Record) record = tune("nothing written", &succeeded, &result, &error);
-    cr_assert_not(succeeded);
-    expect_words(error.message, "the default plan disagrees with float64");
-    cr_assert_eq(record_count(record, TABLE_TRIALS), 1);
-    cr_expect_str_eq(((const TrialRow *)record_rows(record, TABLE_TRIALS, NULL))->outcome, "wrong");
-    cr_expect_eq(record_count(record, TABLE_WINNERS), 0);
+    g_autoptr(Scratch) scratch = scratch_create();
+    g_auto(Tuned) tuned = tune(scratch, "store", "nothing written", NULL);
+    cr_assert_not(tuned.succeeded);
+    expect_words(tuned.error.message, "the default plan disagrees with float64");
+    cr_assert_eq(record_count(tuned.record, TABLE_TRIALS), 1);
+    cr_expect_str_eq(((const TrialRow *)record_rows(tuned.record, TABLE_TRIALS, NULL))->outcome, "wrong");
+    cr_expect_eq(record_count(tuned.record, TABLE_WINNERS), 0);
+}
+
+/* Dawdles until the search has published a checkpoint, and copies what kill -9 would then leave. */
+static void copy_a_checkpoint(void *data, const char *activity G_GNUC_UNUSED, int trials,
+                              double seconds_left G_GNUC_UNUSED)
+{
+    Watch *watch = data;
+    g_autofree char *bytes = NULL;
+    size_t size;
+    if (trials < ENOUGH_TRIALS || watch->stop)
+        return;
+    g_autoptr(Record) record = run_file_read(watch->file, NULL);
+    watch->stop = record && record_count(record, TABLE_TRIALS) > ENOUGH_TRIALS;
+    if (!watch->stop)
+        g_usleep(G_USEC_PER_SEC);
+    else if (g_file_get_contents(watch->file, &bytes, &size, NULL))
+        scratch_write(watch->scratch, "killed/run.h5", bytes, (ssize_t)size);
+}
+
+Test(fault, a_killed_search_is_taken_up_again)
+{
+    g_autoptr(Scratch) scratch = scratch_create();
+    g_auto(Tuned) first = tune(scratch, "store", "crash", copy_a_checkpoint);
+    g_autoptr(Record) left = run_file_read(scratch_path(scratch, "killed/run.h5"), NULL);
+    cr_assert(first.result.trials.crashed == 1 && left);
+    cr_expect_str_empty(((const RunRow *)record_rows(left, TABLE_RUN, NULL))->finished);
+
+    g_auto(Tuned) second = tune(scratch, "killed", "crash", stop_after_enough);
+    cr_expect(second.succeeded && second.result.trials.reused > 0);
+    int count, repeats = 0;
+    const TrialRow *trials = record_rows(second.record, TABLE_TRIALS, &count), *faulty = NULL;
+    for (int i = 0; i < count; i++)
+        if (faulty)
+            repeats += strcmp(trials[i].value, faulty->value) == 0;
+        else if (trials[i].reused && strcmp(trials[i].outcome, "crashed") == 0)
+            faulty = &trials[i];
+    cr_expect(faulty && repeats == 0, "the crash must be remembered, and not repeated");
 }

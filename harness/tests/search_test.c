@@ -14,13 +14,13 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Finals, finals_clear)
 
 #define VALUES(...) ((const ScriptedValue[]){__VA_ARGS__, {0}})
 #define SCRIPT(...) ((const ScriptedChoice[]){__VA_ARGS__, {0}})
-#define KERNEL(key, ...) SCRIPT({key, VALUES(__VA_ARGS__), HONE_TIER_KERNEL})
+#define KERNEL(choice, ...) SCRIPT({choice, VALUES(__VA_ARGS__), HONE_TIER_KERNEL})
 
 enum { NO_LIMIT = -1, SEEDS = 100 };
 
 static const char *default_plan(ScriptedLab *scripted)
 {
-    return scripted_plan(scripted, scripted->script->key, scripted->script->values->name);
+    return scripted_plan(scripted, scripted->script->name, scripted->script->values->name);
 }
 
 static SearchSetup setup_for(ScriptedLab *scripted)
@@ -35,19 +35,19 @@ static Search *searched(SearchSetup setup, double seconds)
     return search;
 }
 
-static const char *best(const Search *search, const char *key)
+static const char *best(const Search *search, const char *choice)
 {
-    return scripted_value_in((ScriptedLab *)search->setup.lab, search_plan(search, TAKE_ALL), key);
+    return scripted_value_in((ScriptedLab *)search->setup.lab, search_plan(search, TAKE_ALL), choice);
 }
 
-static const Contest *contest_for(const Search *search, const char *key)
+static const Contest *contest_for(const Search *search, const char *choice)
 {
-    return g_hash_table_lookup(search->by_key, key);
+    return g_hash_table_lookup(search->by_key, scripted_key(search->setup.lab, choice));
 }
 
-static const Trial *trial_of(const Search *search, const char *key, const char *value)
+static const Trial *trial_of(const Search *search, const char *choice, const char *value)
 {
-    return contest_trial_of(contest_for(search, key), value);
+    return contest_trial_of(contest_for(search, choice), value);
 }
 
 /* Values of which each takes `step` times as long as the one before. */

@@ -2,7 +2,6 @@
 #include "support/programs.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -43,22 +42,15 @@ Finished run_program(Scratch *scratch, const char *line)
     return finish(scratch, start(scratch, line));
 }
 
-static bool has_run_file(Scratch *scratch)
+Finished interrupt_program(Scratch *scratch, const char *line, const char *cue)
 {
-    glob_t found;
-    bool any = glob(scratch_path(scratch, "store/*.h5"), 0, NULL, &found) == 0;
-    globfree(&found);
-    return any;
-}
-
-Finished signal_program(Scratch *scratch, const char *line, int signal_number)
-{
+    const char *path = scratch_path(scratch, cue);
     GPid child = start(scratch, line);
     siginfo_t ended = {0};
-    while (!has_run_file(scratch) && waitid(P_PID, child, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+    while (access(path, F_OK) != 0 && waitid(P_PID, child, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 &&
            !ended.si_pid)
         g_usleep(10000);
-    kill(child, signal_number);
+    kill(child, SIGINT);
     return finish(scratch, child);
 }
 

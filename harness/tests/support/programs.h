@@ -12,8 +12,8 @@ typedef struct {
 /* `line` is split as a shell would, and begins with `hone` or `bench`. */
 Finished run_program(Scratch *scratch, const char *line);
 
-/* The same, but sends it a signal once it has published a run file. */
-Finished signal_program(Scratch *scratch, const char *line, int signal_number);
+/* The same, but presses Ctrl-C once the scratch folder has a file of the name `cue`. */
+Finished interrupt_program(Scratch *scratch, const char *line, const char *cue);
 
 /* Expects exit status 0, and gives the JSON on the first line of output. */
 json_t *run_for_json(Scratch *scratch, const char *line);

@@ -42,7 +42,9 @@ const char *scratch_write(Scratch *scratch, const char *name, const void *bytes,
     const char *path = scratch_path(scratch, name);
     g_autofree char *folder = g_path_get_dirname(path);
     cr_assert(g_mkdir_with_parents(folder, 0700) == 0);
-    cr_assert(g_file_set_contents_full(path, bytes, size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+    remove(path); /* a new file is not synced */
+    cr_assert(g_file_set_contents_full(
+        path, bytes, size, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0600, NULL));
     return path;
 }
 

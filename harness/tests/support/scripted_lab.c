@@ -6,30 +6,37 @@
 
 static const double BUILD_SECONDS = 0.1, SAMPLE_SECONDS = 1e-3;
 
-const char *scripted_plan(ScriptedLab *scripted, const char *key, const char *value)
+const char *scripted_key(Lab *lab, const char *name)
+{
+    g_autofree char *key = g_compute_checksum_for_string(G_CHECKSUM_MD5, name, -1);
+    return ledger_text(lab->ledger, key);
+}
+
+const char *scripted_plan(ScriptedLab *scripted, const char *name, const char *value)
 {
     hone_error error;
     g_autoptr(hone_plan) plan = hone_plan_create(&error);
-    cr_assert(plan && hone_plan_set(plan, key, value, &error), "%s", error.message);
+    cr_assert(plan && hone_plan_set(plan, scripted_key(&scripted->lab, name), value, &error), "%s",
+              error.message);
     return ledger_text(scripted->lab.ledger, hone_plan_text(plan, &error));
 }
 
-const char *scripted_value_in(ScriptedLab *scripted, const char *plan, const char *key)
+const char *scripted_value_in(ScriptedLab *scripted, const char *plan, const char *name)
 {
     hone_error error;
     g_autoptr(hone_plan) parsed = hone_plan_parse(plan, "the plan", &error);
     cr_assert(parsed, "%s", error.message);
-    return ledger_text(scripted->lab.ledger, hone_plan_get(parsed, key));
+    return ledger_text(scripted->lab.ledger, hone_plan_get(parsed, scripted_key(&scripted->lab, name)));
 }
 
 static const ScriptedValue *value_of(ScriptedLab *scripted, const Trial *trial, const ScriptedChoice *choice)
 {
-    bool is_tried = g_strcmp0(trial->choice, choice->key) == 0;
-    const char *name = is_tried ? trial->value : scripted_value_in(scripted, trial->plan, choice->key);
+    bool is_tried = trial->choice == scripted_key(&scripted->lab, choice->name);
+    const char *name = is_tried ? trial->value : scripted_value_in(scripted, trial->plan, choice->name);
     const ScriptedValue *value = choice->values;
     while (name && value->name && strcmp(value->name, name) != 0)
         value++;
-    cr_assert(value->name, "%s has no value %s", choice->key, name);
+    cr_assert(value->name, "%s has no value %s", choice->name, name);
     return value;
 }
 
@@ -43,9 +50,9 @@ static bool is_in_program(ScriptedLab *scripted, const Trial *trial, const Scrip
 static ScriptedValue total_of(ScriptedLab *scripted, const Trial *trial)
 {
     ScriptedValue total = {0};
-    for (const ScriptedChoice *choice = scripted->script; choice->key; choice++) {
+    for (const ScriptedChoice *choice = scripted->script; choice->name; choice++) {
         const ScriptedValue *value = value_of(scripted, trial, choice);
-        if (choice->tier == HONE_TIER_KERNEL && g_strcmp0(trial->choice, choice->key) == 0)
+        if (choice->tier == HONE_TIER_KERNEL && trial->choice == scripted_key(&scripted->lab, choice->name))
             return *value;
         if (!is_in_program(scripted, trial, choice))
             continue;
@@ -66,14 +73,14 @@ static const Choice *choices(Lab *lab, const char *plan, int *count)
     ScriptedLab *scripted = (ScriptedLab *)lab;
     Trial whole = {.plan = plan};
     GArray *listed = g_array_new(true, true, sizeof(Choice));
-    for (const ScriptedChoice *source = scripted->script; source->key; source++) {
+    for (const ScriptedChoice *source = scripted->script; source->name; source++) {
         if (!is_in_program(scripted, &whole, source))
             continue;
         const ScriptedValue *in_force = value_of(scripted, &whole, source);
         const char **others = g_new(const char *, MOST_SCRIPTED_VALUES);
         g_ptr_array_add(scripted->owned, others);
-        Choice choice = {{source->tier, source->key, source->key, in_force->name, source->values->name,
-                          MAX(source->uses, 1)},
+        Choice choice = {{source->tier, scripted_key(lab, source->name), source->name, in_force->name,
+                          source->values->name, MAX(source->uses, 1)},
                          others};
         for (const ScriptedValue *value = source->values; value->name; value++)
             if (value != in_force)

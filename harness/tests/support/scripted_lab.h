@@ -16,7 +16,7 @@ typedef struct {
 enum { MOST_SCRIPTED_VALUES = 400 };
 
 typedef struct {
-    const char *key;
+    const char *name;
     const ScriptedValue *values; /* the default first; the last has no name */
     hone_tier tier;
     int uses;          /* 0 means 1 */
@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     Lab lab;
-    const ScriptedChoice *script; /* the last has no key */
+    const ScriptedChoice *script; /* the last has no name */
     double noise;                 /* each sample is up to this share too long */
     double drift;                 /* and the machine slows by this share with each */
     double clock, slowdown;
@@ -38,10 +38,13 @@ ScriptedLab *scripted_lab_create(const ScriptedChoice *script, guint32 seed);
 void scripted_lab_free(ScriptedLab *scripted);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ScriptedLab, scripted_lab_free)
 
+/* A choice's key, as text of the lab's ledger. */
+const char *scripted_key(Lab *lab, const char *name);
+
 /* A plan that gives one choice a value, as text of the lab's ledger. */
-const char *scripted_plan(ScriptedLab *scripted, const char *key, const char *value);
+const char *scripted_plan(ScriptedLab *scripted, const char *name, const char *value);
 
 /* The value that a plan gives a choice, or NULL. */
-const char *scripted_value_in(ScriptedLab *scripted, const char *plan, const char *key);
+const char *scripted_value_in(ScriptedLab *scripted, const char *plan, const char *name);
 
 #endif
