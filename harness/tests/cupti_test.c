@@ -51,6 +51,15 @@ Test(cupti, totals_add_up_and_shares_are_averaged_by_time)
     cr_assert(isnan(metric_combine("dram__bytes_read.sum", (double[]){10, 50, NAN}, times, 3)));
     cr_assert(isnan(metric_combine("lts__t_sector_hit_rate.pct", (double[]){NAN}, times, 1)));
 }
+#else
+Test(cupti, a_build_without_it_says_so)
+{
+    Counters *counters = counters_create(HONE_CUDA, NULL);
+    cr_assert(cupti_count(NULL, NULL, counters, NULL));
+    cr_assert(isnan(counters->items[0].value));
+    cr_assert_str_eq(counters->items[0].absent, "Hone was built without CUPTI");
+    counters_free(counters);
+}
 #endif
 
 typedef struct {
