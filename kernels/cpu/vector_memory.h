@@ -40,6 +40,7 @@ DEFINE_UNARY(vf32, narrow_f16, vf32, unpack_f16(pack_f16(a)))
 INLINE vu32 round_upper_half(vf32 a)
 {
     vu32 rounded = (vu32)a + 0x7fff + ((vu32)a >> 16 & 1);
+    /* NOLINTNEXTLINE(misc-redundant-expression): a test for NaN */
     return (vu32)select_f32(a != a, splat_f32(NOT_A_NUMBER), (vf32)rounded);
 }
 DEFINE_UNARY(vf32, narrow_bf16, vf32, (vf32)(round_upper_half(a) & 0xffff0000))

@@ -35,6 +35,7 @@ INLINE Bits16 pack_f16(vf32 v)
     vf32 magnitude = (vf32)bits;
     vi32 normal = (vi32)((bits - (112U << 23) + 0xfff + (bits >> 13 & 1)) >> 13);
     vi32 subnormal = (vi32)(magnitude + 0.5f) & 0x7ff; /* the sum is a multiple of 2^-24 */
+    /* NOLINTNEXTLINE(misc-redundant-expression): a test for NaN */
     vi32 beyond = select_i32(v != v, splat_i32(0x7e00), splat_i32(0x7c00));
     vi32 half = select_i32(magnitude < 65520.0f, select_i32(magnitude < 0x1p-14f, subnormal, normal), beyond);
     return pack_16(half | ((vi32)v >> 16 & 0x8000));
