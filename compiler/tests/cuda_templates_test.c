@@ -85,6 +85,23 @@ static const Case PRODUCTS[] = {
     {&F16, "skinny", "5, 3, 64", "input y: t[5, 100, 64]; output contract(x, permute(y, axes=[0, 2, 1]))"},
 };
 
+static const Case ON_HOPPER[] = {
+    {&F16, "halo", "5, 14, 14, 128", "output convolve_last(x, 136, 3, 1, 1, 1, 1)"},
+    {&TF32, "halo", "3, 7, 7, 256", "output convolve_last(x, 200, 3, 1, 1, 1, 1)"},
+    {&BF16, "halo", "n, 29, 27, 72", "output convolve_last(x, 99, 3, 2, 1, 1, 1)"},
+    {&F16, "halo", "2, 28, 28, 128", "output convolve_last(x, 64, 1, 2, 0, 1, 1)"},
+    {&TF32, "halo", "1, 9, 301, 24", "output convolve_last(x, 72, 5, 1, 3, 2, 3)"},
+    {&F16, "halo", "n, 3, 45, 51", "output convolve(x, [64, 3, 7, 7], [2, 2], [3, 3], [3, 3], [1, 1], 1)"},
+    {&TF32, "halo", "2, 3, 45, 51", "output convolve(x, [40, 3, 7, 7], [2, 2], [3, 3], [3, 3], [1, 1], 1)"},
+    {&BF16, "halo", "2, 10, 21, 19", "output convolve(x, [50, 5, 4, 2], [3, 1], [0, 2], [3, 0], [1, 1], 2)"},
+    {&F16, "halo", "3, 40, 300", "output convolve(x, [33, 40, 9], [4], [7], [2], [1], 1)"},
+    {&TF32, "halo", "3, 67, 131", "output multiply(x, 45)"},
+    {&BF16, "halo", "2, n, 512", "output multiply(map.abs(x), 264)"},
+    {&F16, "halo", "1, 1300, 200", "output multiply(x, 1410)"},
+    {&TF32, "halo", "4, 70, 64", "input y: t[4, n + 30, 64]; output contract(x, permute(y, axes=[0, 2, 1]))"},
+    {&F16, "halo", "3, 40, 96", "input y: t[1, 96, 24]; output contract(x, expand(y, sizes=[3, 96, 24]))"},
+};
+
 /* Large enough for the tiles that use the most registers. */
 static const Case LARGE[] = {
     {&TF32, "gemm", "16, 28, 28, 128", "output convolve_last(x, 128, 3, 1, 1, 1, 1)"},
@@ -152,7 +169,7 @@ static void add_settings(Sweep *sweep, int most)
 
 static bool is_dynamic(const Case *problem)
 {
-    return strchr(problem->sizes, 'n') || strstr(problem->output, " n,");
+    return strchr(problem->sizes, 'n') || strstr(problem->output, " n,") || strstr(problem->output, " n ");
 }
 
 static void close_sweep(void *object)
@@ -316,4 +333,17 @@ ARENA_TEST(cuda_templates, convolve_rightly)
 ARENA_TEST(cuda_templates, multiply_rightly)
 {
     expect_all_right(arena, PRODUCTS, COUNT_OF(PRODUCTS));
+}
+
+ARENA_TEST(cuda_templates, are_right_on_hopper)
+{
+    need_gpu();
+    hone_error error;
+    hone_target *target = hone_target_open(HONE_CUDA, NULL, 0, &error);
+    cr_assert(target, "%s", error.message);
+    bool hopper = strcmp(hone_target_describe(target)->architecture, "sm_90a") == 0;
+    hone_target_free(target);
+    if (!hopper)
+        cr_skip_test("this GPU has no wgmma");
+    expect_all_right(arena, ON_HOPPER, COUNT_OF(ON_HOPPER));
 }
