@@ -46,7 +46,8 @@ const Expr *loops_expand_product(ExprPool *pool, const Node *node, Type result, 
         index_conv(pool, &node->at, axes, operands[1].type, &indices);
     const Expr *x = array_padded(pool, operands[0], indices.x, (Scalar){0});
     const Expr *w = expr_at(pool, operands[1].element, indices.w, operands[1].type.rank, false);
-    const Expr *term =
-        expr_binary(pool, SCALAR_MUL, expr_cast(pool, x, result.dtype), expr_cast(pool, w, result.dtype));
-    return expr_reduce(pool, REDUCE_SUM, 0, (Syms){indices.reduced, indices.reduced_count}, &term);
+    DType wide = dtype_arithmetic(result.dtype); /* an accumulator does not wrap to a narrow integer type */
+    const Expr *term = expr_binary(pool, SCALAR_MUL, expr_cast(pool, x, wide), expr_cast(pool, w, wide));
+    Syms reduced = {indices.reduced, indices.reduced_count};
+    return expr_cast(pool, expr_reduce(pool, REDUCE_SUM, 0, reduced, &term), result.dtype);
 }
