@@ -41,11 +41,16 @@ INLINE void store_results(const Args *args, int height, const vf32 *sums, Place 
                       lanes_before(COLUMN_COUNT, column + v * LANES));
 }
 
+/* Summing each chunk from zero keeps the rounding error of a long depth small. */
 INLINE void multiply_tile(int height, const Args *args, Place place, vf32 *waiting, Streams *ahead)
 {
     vf32 sums[ROWS][VECTORS];
-    tile_start(height, sums, waiting, DEPTH > CHUNK && place.first > 0);
+    tile_clear(height, sums);
     accumulate(args, height, sums, place, ahead);
+    if (DEPTH > CHUNK && place.first > 0)
+        UNROLLED (r, height)
+            UNROLLED (v, VECTORS)
+                sums[r][v] += waiting[r * VECTORS + v];
     tile_save(height, sums, waiting);
 }
 

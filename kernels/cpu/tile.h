@@ -97,12 +97,11 @@ INLINE int tile_height(idx rows)
         AT_HEIGHT(1, __VA_ARGS__); \
     } while (0)
 
-/* Starts from the sums at `from`, or from zero if `resume` is false. */
-INLINE void tile_start(int height, vf32 sums[ROWS][VECTORS], const vf32 *from, int resume)
+INLINE void tile_clear(int height, vf32 sums[ROWS][VECTORS])
 {
     UNROLLED (r, height)
         UNROLLED (v, VECTORS)
-            sums[r][v] = resume ? from[r * VECTORS + v] : (vf32){0};
+            sums[r][v] = (vf32){0};
 }
 
 INLINE void tile_save(int height, vf32 sums[ROWS][VECTORS], vf32 *to)

@@ -13,18 +13,18 @@ void ENTRY(transform_weights)(const Args *args, idx first, idx end, void *scratc
     static const f64 down[SLOTS_Y][TAPS_Y] = {WEIGHT_MATRIX_Y}, across[SLOTS_X][TAPS_X] = {WEIGHT_MATRIX_X};
     for (idx task = first; task < end; task++) {
         idx panel = quotient(task, CHANNELS), channel = modulo(task, CHANNELS);
-        const f32 *taps = weights_at(args, panel) + channel * TAPS * PANEL;
+        const vf32 *taps = (const vf32 *)weights_at(args, panel) + channel * TAPS * VECTORS;
         f32 *to = args->transformed + panel * POSITIONS * WEIGHTS_POSITION + channel * PANEL;
-        for (int position = 0; position < POSITIONS; position++, to += WEIGHTS_POSITION) {
-            vf32 sums[ROWS][VECTORS];
-            tile_start(1, sums, 0, 0);
-            ROLLED (tap, TAPS) {
-                f32 share = down[position / SLOTS_X][tap / TAPS_X] * across[position % SLOTS_X][tap % TAPS_X];
-                UNROLLED (v, VECTORS)
-                    sums[0][v] =
-                        fma_f32(splat_f32(share), tile_right(taps + tap * PANEL + v * LANES), sums[0][v]);
-            }
-            tile_save(1, sums, (vf32 *)to);
+        ROLLED (position, POSITIONS) {
+            vf32 sums[VECTORS] = {0};
+            ROLLED (y, TAPS_Y)
+                ROLLED (x, TAPS_X) {
+                    f32 share = down[quotient(position, SLOTS_X)][y] * across[modulo(position, SLOTS_X)][x];
+                    UNROLLED (v, VECTORS)
+                        sums[v] += share * taps[(y * TAPS_X + x) * VECTORS + v];
+                }
+            UNROLLED (v, VECTORS)
+                ((vf32 *)(to + position * WEIGHTS_POSITION))[v] = sums[v];
         }
     }
 }
@@ -39,11 +39,12 @@ typedef struct {
 enum {
     INPUT_LINE = LINE_BYTES / sizeof(Input),
     INPUT_LINES = (CHANNELS - 1) / (INPUT_LINE * PANELS) + 1, /* of a pixel, that fall to one panel */
+    PREFETCHED_LINES = INPUT_LINES < 8 ? INPUT_LINES : 8,     /* the processor follows a longer run unasked */
 };
 
 INLINE Row row_at(const Args *args, const Block *block, idx panel, idx row)
 {
-    idx number = min_idx(block->first + quotient(row, TILE_Y), block->end - 1), y = modulo(row, TILE_Y);
+    idx number = block->first + quotient(row, TILE_Y), y = modulo(row, TILE_Y);
     Tile tile = tile_at(args, number), next = tile_at(args, number + block->end - block->first);
     Point start = {0, (next.y + y) * STEP_Y + TAPS_Y - STEP_Y - BEFORE_Y, next.x * STEP_X};
     return (Row){tile.image, min_idx(tile.y + y, OUTPUT_Y - 1), tile.x, panel * PANEL,
@@ -58,7 +59,7 @@ INLINE void prefetch_pixel(const Args *args, Row row, idx x)
     if (PATCHES)
         return;
     UNROLLED (i, STEP_Y * STEP_X)
-        UNROLLED (line, INPUT_LINES)
+        UNROLLED (line, PREFETCHED_LINES)
             prefetch(row.input + i / STEP_X * STRIDE_Y + (x * STEP_X + i % STEP_X) * STRIDE_X +
                      line * INPUT_LINE);
 }
@@ -69,7 +70,7 @@ INLINE void multiply_tile(int height, const Args *args, const f32 *factors, cons
 {
     enum { PARTS = PREFETCH_RESULTS ? TILE_X : 1 };
     vf32 sums[ROWS][VECTORS];
-    tile_start(height, sums, products, 0);
+    tile_clear(height, sums);
     ROLLED (part, PARTS) {
         idx first = quotient(part * CHANNELS, PARTS), end = quotient((part + 1) * CHANNELS, PARTS);
         const f32 *rows[ROWS];
@@ -84,7 +85,8 @@ INLINE void multiply_tile(int height, const Args *args, const f32 *factors, cons
 
 OUT_OF_LINE void multiply(const Args *args, const Block *block, idx panel)
 {
-    idx prefetched_rows = 0;
+    Row row = {0};
+    idx next_row = 0;
     ROLLED (position, POSITIONS) {
         const f32 *weights = args->transformed + (panel * POSITIONS + position) * WEIGHTS_POSITION;
         const f32 *factors = block->factors + (idx)position * FACTORS_POSITION;
@@ -100,7 +102,8 @@ OUT_OF_LINE void multiply(const Args *args, const Block *block, idx panel)
         for (; passes > 0; passes--) {
             /* Only the tallest tiles are compiled, so the last may run over into unused scratch. */
             int height = max_idx(LOWEST, min_idx(ROWS, tiles - (passes - 1) * LOWEST));
-            Row row = row_at(args, block, panel, prefetched_rows++);
+            if (PREFETCH_RESULTS && next_row < (block->end - block->first) * TILE_Y)
+                row = row_at(args, block, panel, next_row++);
             WITH_HEIGHT(multiply_tile, height, args, factors, weights, products, &ahead, row);
             tiles -= height;
             factors += height * FACTORS_TILE;

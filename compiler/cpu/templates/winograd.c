@@ -29,10 +29,11 @@ static double spare_share(const Tiling *tiling, int axis)
     return 1 - 1.0 / (double)typical(tiling->tiles[axis]);
 }
 
-/* Each height costs compile time, and three of them make up any count but the smallest. */
-static int lowest_height(const Tile *tile)
+/* Each height costs compile time. Two make up any large count of tiles, and three any but the smallest. */
+static int lowest_height(const Tiling *tiling)
 {
-    return MAX(1, tile->rows - 2);
+    int rows = tiling->tile.rows;
+    return MAX(1, rows - (tiling->block_tiles > (int64_t)(rows - 3) * rows ? 1 : 2));
 }
 
 static double multiplying_cycles(const Tiling *tiling)
@@ -45,7 +46,7 @@ static double multiplying_cycles(const Tiling *tiling)
         for (int j = 0; j < 2; j++) {
             int64_t tiles =
                 llround(block * (i ? spare_share(tiling, Y) : 1) * (j ? spare_share(tiling, X) : 1));
-            tiles = MAX(tiles, ceil_div(tiles, tiling->tile.rows) * lowest_height(&tiling->tile));
+            tiles = MAX(tiles, ceil_div(tiles, tiling->tile.rows) * lowest_height(tiling));
             double position =
                 tile_step_cycles(&tiling->tile, tiles) * tiling->convolution.channels +
                 (double)(tiles * tiling->tile.vectors + 15 * ceil_div(tiles, tiling->tile.rows)) + 20;
@@ -66,7 +67,7 @@ static bool plan(Tiling *tiling, const Problem *problem, const int *values)
         return false;
     choose_blocks(tiling, values[TILES]);
     tile->rows = (int)ceil_div(tiling->block_tiles, ceil_div(tiling->block_tiles, tile->rows));
-    tile->heights = (2U << tile->rows) - (1U << lowest_height(tile));
+    tile->heights = (2U << tile->rows) - (1U << lowest_height(tiling));
     tile->right_prefetches = tile_right_prefetches(machine, tile, ceil_div(tiling->block_tiles, tile->rows));
     tile->left_prefetches = tiling_scratch_bytes(tiling) > machine->l2_bytes / 2;
 

@@ -155,3 +155,38 @@ void template_check(Arena *arena, TemplateCheck check)
     hone_target_free(trial->target);
     hone_model_free(trial->model);
 }
+
+void template_check_everywhere(Arena *arena, const char *template, const char *graph)
+{
+    static const char *const ARCHITECTURES[] = {"avx512", "avx2", "portable"};
+    for (int i = 0; i < COUNT_OF(ARCHITECTURES); i++)
+        CHECK(template, graph, ARCHITECTURES[i]);
+}
+
+static const char *given(const char *text, const char *otherwise)
+{
+    return text ? text : otherwise;
+}
+
+const char *layer_text(Arena *arena, Layer layer)
+{
+    static const char *const ONES[] = {"1", "1, 1", "1, 1, 1"}, *const ZEROS[] = {"0", "0, 0", "0, 0, 0"};
+    static const char *const INWARD[] = {"0, 2, 1", "0, 3, 1, 2", "0, 4, 1, 2, 3"};
+    static const char *const OUTWARD[] = {"0, 2, 1", "0, 2, 3, 1", "0, 2, 3, 4, 1"};
+    int last = -2; /* spatial axis */
+    for (const char *c = layer.weights; *c; c++)
+        last += *c == ',';
+    const char *dtype = given(layer.dtype, "f32"), *before = given(layer.before, ZEROS[last]);
+    Text text = {arena};
+    text_line(&text, "%s\ninput x: %s[%s]", given(layer.sizes, ""), dtype, layer.input);
+    text_line(&text, layer.weights_vary ? "input w: %s[%s]" : "weight w: %s[%s] = normal(0, 1)", dtype,
+              layer.weights);
+    text_line(&text, "weight bias: f32[shape(w)[0]] = normal(0, 1)");
+    if (!layer.channels_first)
+        text_line(&text, "x = permute(x, axes=[%s])", INWARD[last]);
+    text_line(&text, "y = conv(x, w, step=[%s], before=[%s], after=[%s], dilation=[%s], groups=%d)",
+              given(layer.step, ONES[last]), before, given(layer.after, before),
+              given(layer.dilation, ONES[last]), MAX(1, layer.groups));
+    text_line(&text, "output aten.add(permute(y, axes=[%s]), bias)", OUTWARD[last]);
+    return text_string(&text);
+}

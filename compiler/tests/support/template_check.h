@@ -19,4 +19,28 @@ typedef struct {
  * of the output is within a relative L2 distance of 1e-5. */
 void template_check(Arena *arena, TemplateCheck check);
 
+#define CHECK(...) template_check(arena, (TemplateCheck){__VA_ARGS__})
+
+/* Checks the template's cheapest setting on each architecture. */
+void template_check_everywhere(Arena *arena, const char *template, const char *graph);
+
+/* A convolution. Lists are text, such as "2, 1", and those left out take their usual defaults. */
+typedef struct {
+    const char *input;   /* sizes, channels last */
+    const char *weights; /* sizes */
+    const char *step, *before, *after, *dilation;
+    int groups;
+    const char *dtype;
+    const char *sizes;   /* statements that declare dynamic sizes */
+    bool channels_first; /* as the input's sizes then are */
+    bool weights_vary;
+} Layer;
+
+/* Its statements, with a bias for an epilogue. */
+const char *layer_text(Arena *arena, Layer layer);
+
+#define LAYER(...) layer_text(arena, (Layer){__VA_ARGS__})
+#define BATCH "size n in [1, inf] hint 4"
+#define SIDE "size s in [3, inf] hint 12"
+
 #endif
