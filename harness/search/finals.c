@@ -59,12 +59,24 @@ void finals_clear(Finals *finals)
 
 static double seconds_for(const Finals *finals, int entering, int racing, int rounds)
 {
-    double entry = finals->build_seconds + finals->baseline->setup_seconds + 2 * finals->sample_seconds;
+    double entry = finals->rebuild_seconds + finals->baseline->setup_seconds + 2 * finals->sample_seconds;
     return entering * entry + racing * rounds * finals->sample_seconds;
 }
 
-double finals_reserve(const Finals *finals, double budget, int finalists)
+/* A finalist's kernels were built for its pieces, so it costs what building the default again does. */
+static void time_rebuild(Finals *finals)
 {
+    Lab *lab = finals->lab;
+    double start = lab->now(lab);
+    Trial *again = ledger_add(lab->ledger, finals->baseline->plan, NULL, "default again");
+    lab->build(lab, &again, 1);
+    lab->release(lab, again);
+    finals->rebuild_seconds = lab->now(lab) - start;
+}
+
+double finals_reserve(Finals *finals, double budget, int finalists)
+{
+    time_rebuild(finals);
     double least = seconds_for(finals, finalists, finalists + 1, RACE_VERDICT_ROUNDS);
     double wanted = seconds_for(finals, WANTED_FINALISTS, WANTED_FINALISTS + 1, WANTED_ROUNDS);
     return MAX(least, MIN(wanted, MOST_OF_BUDGET * budget));

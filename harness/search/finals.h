@@ -11,7 +11,7 @@ typedef struct {
     Trial *baseline;  /* of the default plan */
     GPtrArray *field; /* the baseline, then the finalists */
     Accuracy allowance;
-    double build_seconds, sample_seconds; /* the baseline's */
+    double build_seconds, rebuild_seconds, sample_seconds; /* the baseline's */
 } Finals;
 
 /* Builds, checks and times the default plan. Fails, with the baseline's outcome as the reason,
@@ -26,7 +26,7 @@ void finals_clear(Finals *finals);
 bool finals_explain_failure(const Finals *finals, hone_error *error);
 
 /* The seconds of a budget to keep back from the search, if at least `finalists` must be raced. */
-double finals_reserve(const Finals *finals, double budget, int finalists);
+double finals_reserve(Finals *finals, double budget, int finalists);
 
 /* Builds and checks a finalist, unless one has that plan already. Returns that plan's trial. */
 Trial *finals_enter(Finals *finals, const char *name, const char *plan);

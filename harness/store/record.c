@@ -133,7 +133,11 @@ struct Record {
 
 double case_share_of_peak(const CaseRow *row)
 {
-    return 1e6 * fmax(row->flops / row->peak_flops, row->bytes / row->peak_bandwidth) / row->tuned_us;
+    double seconds = 1e-6 * row->tuned_us;
+    double arithmetic = row->flops > 0 ? row->flops / row->peak_flops / seconds : NAN;
+    double memory = row->bytes / row->peak_bandwidth / seconds;
+    /* Well past main memory's rate, the data must be in cache, where that is no roof. */
+    return memory > 1.25 ? arithmetic : fmax(arithmetic, memory);
 }
 
 const Schema *record_schema(Table table)

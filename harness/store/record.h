@@ -37,7 +37,7 @@ typedef struct {
     double compile_seconds, search_seconds, seconds;
 } CaseRow;
 
-/* The least time that the roofline allows, over the tuned time; NaN if neither roof is known. */
+/* The least time that the roofline allows, over the tuned time; NaN if neither roof applies. */
 double case_share_of_peak(const CaseRow *row);
 
 typedef struct {
