@@ -29,16 +29,27 @@ static hone_plan *plan_of(GHashTable *values, hone_error *error)
     return g_steal_pointer(&plan);
 }
 
-static bool recompile(Planner *planner, hone_error *error)
+static bool recompile(Planner *planner, const hone_plan *plan, hone_error *error)
 {
-    g_autoptr(hone_plan) plan = plan_of(planner->accepted, error);
-    hone_program *program =
-        plan ? hone_compile(planner->model, planner->target, planner->options, plan, error) : NULL;
+    hone_program *program = hone_compile(planner->model, planner->target, planner->options, plan, error);
     if (program) {
         hone_program_free(planner->program);
         planner->program = program;
     }
     return program;
+}
+
+/* Usually all of a program's plan is legal, and one compilation settles every choice. */
+static void accept_whole(Planner *planner, const hone_plan *whole)
+{
+    hone_error ignored; /* the tiers then find the culprit */
+    if (!whole || !recompile(planner, whole, &ignored))
+        return;
+    int count;
+    const hone_choice *choices = hone_program_choices(planner->program, &count);
+    for (int i = 0; i < count; i++)
+        if (hone_plan_get(whole, choices[i].key))
+            g_hash_table_insert(planner->accepted, g_strdup(choices[i].key), g_strdup(choices[i].value));
 }
 
 /* Accepts `count` pairs of key and value. If they do not compile together, halving finds the
@@ -48,7 +59,8 @@ static void accept_legal(Planner *planner, char **pairs, size_t count)
     for (size_t i = 0; i < count; i++)
         g_hash_table_insert(planner->accepted, g_strdup(pairs[2 * i]), g_strdup(pairs[2 * i + 1]));
     hone_error cause;
-    if (count == 0 || recompile(planner, &cause))
+    g_autoptr(hone_plan) plan = plan_of(planner->accepted, &cause);
+    if (count == 0 || (plan && recompile(planner, plan, &cause)))
         return;
     for (size_t i = 0; i < count; i++)
         g_hash_table_remove(planner->accepted, pairs[2 * i]);
@@ -76,7 +88,8 @@ static void plan_tier(Planner *planner, const hone_plan *whole, hone_tier tier)
     int count;
     const hone_choice *choices = hone_program_choices(planner->program, &count);
     for (int i = 0; i < count; i++) {
-        char *value = choices[i].tier == tier ? stored_value(planner, whole, choices[i].key) : NULL;
+        bool open = choices[i].tier == tier && !g_hash_table_contains(planner->accepted, choices[i].key);
+        char *value = open ? stored_value(planner, whole, choices[i].key) : NULL;
         if (value) {
             g_ptr_array_add(pairs, g_strdup(choices[i].key));
             g_ptr_array_add(pairs, value);
@@ -122,6 +135,7 @@ hone_program *store_compile(hone_store *store, const hone_model *model, hone_tar
         winner.fit >= least ? hone_plan_parse(winner.value, winner.file, &ignored) : NULL;
     g_autoptr(GHashTable) accepted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     Planner planner = {store, model, target, options, context, least, g_steal_pointer(&untuned), accepted};
+    accept_whole(&planner, whole);
     plan_tier(&planner, whole, HONE_TIER_REGION);
     plan_tier(&planner, whole, HONE_TIER_KERNEL); /* the regions decide which kernels there are */
     describe_origin(&planner, &winner, origin);
