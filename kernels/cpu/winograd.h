@@ -146,6 +146,7 @@ INLINE void input_columns(int form, const Args *args, Inward *restrict group)
             int count = lanes_before(CHANNELS, group->channel + v * LANES);
             vf32 in[LONGEST], out[LONGEST];
             UNROLLED (y, FORM[form].span)
+                /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the span is constant */
                 in[y] = load_input(pixels[y] + v * LANES, count);
             to_slots(form, in, out);
             UNROLLED (i, FORM[form].slots)
