@@ -67,10 +67,12 @@ function(hone_add_tests prefix)
     target_link_libraries(${name} PRIVATE ${prefix}_test_support)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
     add_dependencies(tests ${name})
-    add_test(NAME ${name} COMMAND ${name} --jobs 1)
+    add_test(NAME ${name} COMMAND ${name} --jobs 1 --verbose)
     # Criterion exits with 0 after a leak unless the sanitizer aborts, and when no test ran.
     set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "Tested: 0 ;Sanitizer" TIMEOUT 900
       ENVIRONMENT "ASAN_OPTIONS=abort_on_error=1:protect_shadow_gap=0;HONE_CACHE=${PROJECT_BINARY_DIR}/test-cache")
+    # That none ran is fine if all were skipped, as without a GPU.
+    set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "SKIP.*Tested: 0 ")
   endforeach()
 endfunction()
 add_custom_target(tests)
