@@ -64,7 +64,7 @@ static Uses add_use(Instance *instance, Use use)
 Uses instance_use(Instance *instance, const Access *access)
 {
     Arena *arena = instance->source.arena;
-    Use use = {0};
+    Use use = {.dynamic = access->dynamic};
     for (int i = 0; i < access->roots.count; i++) {
         const Expr *root = access->roots.items[i];
         use.dynamic |= root->dynamic;

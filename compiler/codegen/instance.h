@@ -10,6 +10,7 @@ typedef struct Access {
     /* An operand's element; or the result's stores, as pairs, with the sums as variable 0. */
     ExprList roots;
     bool is_result;
+    bool dynamic; /* some size of the operand is */
 } Access;
 
 Operand operand_of_array(Arena *arena, Array array);

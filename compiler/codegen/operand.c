@@ -18,6 +18,7 @@ static int alignment_of(const Operand *operand, Sym address)
 
 static Operand describe(Arena *arena, Type type, Access access)
 {
+    access.dynamic = !sym_is_const(type_count(type));
     Operand operand = {type.dtype, type.rank, .access = COPY_ARRAY(arena, &access, 1)};
     for (int i = 0; i < type.rank; i++)
         operand.sizes[i] = type.sizes[i];

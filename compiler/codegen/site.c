@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "codegen/instance.h"
+#include "codegen/ordered.h"
 #include "graph/primitives.h"
 
 Rates device_rates(const Device *device)
@@ -20,7 +21,7 @@ bool product_may_use_tf32(const Device *device, const Options *options, const St
 {
     int64_t precision = product->node->op == OP_CONV ? options->conv_precision : options->matmul_precision;
     return device->machine.info.device == HONE_CUDA && product->operands[0].type.dtype == HONE_F32 &&
-           precision == PRECISION_HIGH;
+           precision == PRECISION_HIGH && !primitive_of(product->node->op)->is_ordered;
 }
 
 static void offer(Generator *generator, Site *site, const Template *template)
@@ -36,9 +37,13 @@ static void offer_templates(Generator *generator, Site *site)
     problem->op = kernel->product->node->op;
     problem->at = &kernel->product->node->at;
     problem->tf32 = site->tf32;
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < kernel->product->node->operand_count; i++)
         problem->operands[i] = operand_of_array(generator->arena, kernel->operands[i]);
     problem->result = operand_of_epilogue(generator->arena, generator->pool, kernel);
+    if (primitive_of(problem->op)->is_ordered) {
+        offer(generator, site, ordered_template(problem));
+        return;
+    }
     int count;
     const Template *const *templates = generator->device->backend->templates(&count);
     for (int i = 0; i < count; i++)
@@ -79,6 +84,9 @@ static void offer_loop_forms(Generator *generator, Site *site)
 
 static const char *summary_of(Arena *arena, const Kernel *kernel)
 {
+    if (kernel->product && primitive_of(kernel->product->node->op)->is_ordered)
+        return arena_printf(arena, "%s %s", primitive_of(kernel->product->node->op)->name,
+                            type_string(arena, kernel->product->type));
     if (kernel->product)
         return arena_printf(arena, "%s %s by %s to %s", primitive_of(kernel->product->node->op)->name,
                             type_string(arena, kernel->operands[0].type),

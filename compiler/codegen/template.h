@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     const Machine *machine;
     SymPool *pool;
-    OpKind op; /* OP_CONTRACT or OP_CONV; graph.h gives the axes */
+    OpKind op; /* graph.h gives the axes. A back end's templates see only OP_CONTRACT and OP_CONV */
     const Attributes *at;
     Operand operands[2];
     Operand result;          /* its dtype is the accumulator's */

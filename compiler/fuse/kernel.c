@@ -104,7 +104,7 @@ static const char *inline_all(Former *former)
         if (kernel->product)
             return "a kernel holds at most one product";
         kernel->product = stage;
-        for (int i = 0; i < 2; i++)
+        for (int i = 0; i < stage->node->operand_count; i++)
             kernel->operands[i] =
                 (Array){stage->operands[i].type, inline_parts(former, stage->operands[i].element)};
     }

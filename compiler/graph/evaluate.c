@@ -4,6 +4,7 @@
 #include <assert.h>
 
 #include "graph/elements.h"
+#include "graph/ordered.h"
 #include "graph/product.h"
 
 int64_t evaluate_size(const Interpretation *request, Sym size)
@@ -199,6 +200,9 @@ void evaluate_into(Arena *scratch, const Evaluation *evaluation)
     case OP_PAD: evaluate_pad(evaluation); break;
     case OP_CONCAT: evaluate_concat(evaluation); break;
     case OP_GATHER: elements_gather(x, x + 1, result); break;
+    case OP_SCAN: ordered_scan(scratch, at->reducer, x, result); break;
+    case OP_SCATTER: ordered_scatter(scratch, at->reducer, x, x + 1, result); break;
+    case OP_SORT: ordered_sort(scratch, x, result); break;
     default: assert(!"this op is a view, or is run by the interpreter itself");
     }
 }

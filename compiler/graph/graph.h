@@ -47,6 +47,13 @@ typedef enum {
     OP_CONCAT, /* (parts) axis */
     OP_GATHER, /* (x, an i64 index per axis of x, all of the result's sizes): 0 where an index is outside x */
 
+    /* These work along axis 1, in order. A reducer is not a tuple's, and takes i32, i64, f32 or f64. */
+    OP_SCAN, /* (x[B,N,C]) reducer: each element combined with all before it */
+    /* (i64 index[B,M], x[B,M,C]) reducer, sizes (one: N): [B,N,C], in which element n combines each x[m]
+     * whose index is n. An index outside [0, N) is ignored. */
+    OP_SCATTER,
+    OP_SORT, /* (numbers x[B,N]): the i64 positions of x's elements in ascending order; stable, NaN last */
+
     OP_ASSERT, /* (0-d bool, 0-d i64 details) text: the message, with {} for each detail. No results */
     OP_COND,   /* (0-d bool) two regions with equal result types: the first runs if true, else the second */
     OP_CALL,   /* text (a label): one region, which runs as if inlined */

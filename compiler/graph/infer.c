@@ -409,6 +409,43 @@ void infer_gather(Inference *in)
     give_like(in, x.dtype, x.rank ? operand(in, 1) : x);
 }
 
+/* ---- Along an axis, in order ---- */
+
+static Type check_combined(const Inference *in, int index)
+{
+    Type x = operand(in, index);
+    check_rank(in, index, 3);
+    if (reducer_info(in->node->at.reducer)->width != 1)
+        node_refuse(in, "it takes sum, prod, min or max");
+    if (x.dtype == HONE_BOOL || dtype_arithmetic(x.dtype) != x.dtype)
+        node_refuse(in, "it takes i32, i64, f32 or f64");
+    return x;
+}
+
+void infer_scan(Inference *in)
+{
+    Type x = check_combined(in, 0);
+    give_like(in, x.dtype, x);
+}
+
+void infer_scatter(Inference *in)
+{
+    Type index = operand(in, 0), x = check_combined(in, 1);
+    check_dtype(in, 0, HONE_I64);
+    check_rank(in, 0, 2);
+    check_length(in, "sizes", in->node->at.sizes, 1);
+    for (int axis = 0; axis < index.rank; axis++)
+        require_equal(in, "the operands' sizes", index.sizes[axis], x.sizes[axis]);
+    give(in, x.dtype, (Sym[]){x.sizes[0], in->node->at.sizes.items[0], x.sizes[2]}, 3);
+}
+
+void infer_sort(Inference *in)
+{
+    check_rank(in, 0, 2);
+    check_takes(in, operand(in, 0).dtype, TAKES_NUMBER);
+    give_like(in, HONE_I64, operand(in, 0));
+}
+
 /* ---- Control ---- */
 
 static void check_condition(const Inference *in)

@@ -45,6 +45,9 @@ static const Primitive PRIMITIVES[OP_COUNT] = {
     [OP_WINDOW] = {"window", FIELDS(&AXES, &SIZES, &STEP, &DILATION), 1, infer_window, .is_view = true},
     [OP_CONCAT] = {"concat", FIELDS(&AXIS), SOME_OPERANDS, infer_concat},
     [OP_GATHER] = {"gather", FIELDS(NULL), SOME_OPERANDS, infer_gather},
+    [OP_SCAN] = {"scan", FIELDS(&REDUCER), 1, infer_scan, .is_ordered = true},
+    [OP_SCATTER] = {"scatter", FIELDS(&REDUCER, &SIZES), 2, infer_scatter, .is_ordered = true},
+    [OP_SORT] = {"sort", FIELDS(NULL), 1, infer_sort, .is_ordered = true},
     [OP_ASSERT] = {"assert", FIELDS(&TEXT), SOME_OPERANDS, infer_assert, .has_effect = true},
     [OP_COND] = {"cond", FIELDS(NULL), 1, infer_cond, .region_count = 2},
     [OP_CALL] = {"call", FIELDS(&TEXT), 0, infer_call, .region_count = 1},
@@ -53,6 +56,11 @@ static const Primitive PRIMITIVES[OP_COUNT] = {
 const Primitive *primitive_of(OpKind op)
 {
     return &PRIMITIVES[op];
+}
+
+bool primitive_has_reducer(OpKind op)
+{
+    return PRIMITIVES[op].fields[0] == &REDUCER;
 }
 
 const void *field_of(const Attributes *at, const Field *field)

@@ -34,10 +34,14 @@ typedef struct {
     void (*infer)(Inference *in); /* its type rule: see infer.h */
     int region_count;
     bool is_view;    /* an index map over its one operand */
+    bool is_ordered; /* it works along an axis in order, which no loop form can: only a template */
     bool has_effect; /* it stays though nothing uses it */
 } Primitive;
 
 const Primitive *primitive_of(OpKind op);
+
+/* Whether the op's name is followed by a reducer's, as in reduce.sum. */
+bool primitive_has_reducer(OpKind op);
 
 /* A field's place in `at`, and its size. */
 const void *field_of(const Attributes *at, const Field *field);

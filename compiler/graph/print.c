@@ -183,7 +183,7 @@ static void print_call(Printer *printer, const Node *node)
 {
     const Primitive *primitive = primitive_of(node->op);
     text_add(printer->text, "%s", primitive->name);
-    if (node->op == OP_MAP || node->op == OP_REDUCE)
+    if (node->op == OP_MAP || primitive_has_reducer(node->op))
         text_add(printer->text, ".%s",
                  node->op == OP_MAP ? scalar_info(node->at.scalar)->name
                                     : reducer_info(node->at.reducer)->name);

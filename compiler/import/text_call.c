@@ -46,13 +46,15 @@ static void add_callee(Reader *reader, const char *variant, Callee callee)
 
 static void add_primitives(Reader *reader)
 {
-    for (int op = 0; op < OP_COUNT; op++)
-        if (op != OP_INPUT && op != OP_WEIGHT && op != OP_MAP && op != OP_REDUCE)
+    for (int op = 0; op < OP_COUNT; op++) {
+        if (primitive_has_reducer(op))
+            for (int reducer = 0; reducer < REDUCER_COUNT; reducer++)
+                add_callee(reader, reducer_info(reducer)->name, (Callee){op, {.reducer = reducer}});
+        else if (op != OP_INPUT && op != OP_WEIGHT && op != OP_MAP)
             add_callee(reader, NULL, (Callee){op});
+    }
     for (int scalar = 0; scalar < SCALAR_OP_COUNT; scalar++)
         add_callee(reader, scalar_info(scalar)->name, (Callee){OP_MAP, {.scalar = scalar}});
-    for (int reducer = 0; reducer < REDUCER_COUNT; reducer++)
-        add_callee(reader, reducer_info(reducer)->name, (Callee){OP_REDUCE, {.reducer = reducer}});
 }
 
 /* `operand` may be 0. A value has the operand's type if there is one. */

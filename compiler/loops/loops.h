@@ -11,7 +11,7 @@ typedef enum {
     STAGE_INPUT,
     STAGE_WEIGHT,
     STAGE_COMPUTED,
-    STAGE_PRODUCT, /* a matrix product or convolution, which a template may take whole */
+    STAGE_PRODUCT, /* a matrix product, convolution, scan, scatter or sort: a template takes it whole */
     STAGE_SCRATCH, /* memory between one kernel's launches; made by code generation, and not listed */
 } StageKind;
 
@@ -39,7 +39,7 @@ struct Stage {
     const int *order;   /* its axes from the slowest in memory to the fastest */
 
     const Expr *body;  /* of a computed stage */
-    Array operands[2]; /* of a product */
+    Array operands[2]; /* of a product: as many as its node has */
     StageList reads, users;
 
     bool constant;        /* it depends on weights alone, so it can be computed at load */

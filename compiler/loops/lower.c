@@ -237,7 +237,7 @@ static const Expr *lower_reduce(Lowering *lowering, const Node *node, int member
 static void lower_product(Lowering *lowering, const Node *node)
 {
     Stage *stage = add_stage(lowering, STAGE_PRODUCT, node->result);
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < node->operand_count; i++) {
         stage->operands[i] = array_of(lowering, node->operands[i]);
         stage->constant &= is_static(stage->operands[i].type);
         link_reads(lowering, stage, stage->operands[i].element);
@@ -284,6 +284,14 @@ static bool is_empty(Type type)
     return sym_is(type_count(type), 0);
 }
 
+/* Whether it is a product or a scatter with nothing to combine. */
+static bool combines_nothing(const Graph *graph, const Node *node)
+{
+    if (node->op != OP_CONTRACT && node->op != OP_CONV && node->op != OP_SCATTER)
+        return false;
+    return is_empty(graph_type(graph, node->operands[0])) || is_empty(graph_type(graph, node->operands[1]));
+}
+
 static void lower_result(Lowering *lowering, const Node *node, int member)
 {
     ExprPool *pool = lowering->pool;
@@ -292,10 +300,9 @@ static void lower_result(Lowering *lowering, const Node *node, int member)
     Sym axes[MAX_RANK];
     loops_axes(pool, type.sizes, type.rank, axes);
     const Expr **element = &lowering->elements[value], *body = NULL;
-    bool product = node->op == OP_CONTRACT || node->op == OP_CONV;
-    if (is_empty(type) || (product && (is_empty(graph_type(lowering->graph, node->operands[0])) ||
-                                       is_empty(graph_type(lowering->graph, node->operands[1]))))) {
-        *element = expr_constant(pool, type.dtype, (Scalar){0});
+    if (is_empty(type) || combines_nothing(lowering->graph, node)) {
+        Reducer reducer = node->op == OP_SCATTER ? node->at.reducer : REDUCE_SUM;
+        *element = expr_constant(pool, type.dtype, reducer_identity(reducer, 0, type.dtype));
         return;
     }
     switch (node->op) {
@@ -308,6 +315,9 @@ static void lower_result(Lowering *lowering, const Node *node, int member)
     case OP_PAD: body = lower_pad(lowering, node, type, axes); break;
     case OP_CONCAT: body = lower_concat(lowering, node, axes); break;
     case OP_GATHER: body = lower_gather(lowering, node); break;
+    case OP_SCAN:
+    case OP_SCATTER:
+    case OP_SORT:
     case OP_CONTRACT:
     case OP_CONV: lower_product(lowering, node); break;
     default: assert(primitive_of(node->op)->is_view); lower_view(lowering, node, axes);

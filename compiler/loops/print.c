@@ -126,7 +126,9 @@ void describe_product(Describer *describer, const Stage *product, const Array *o
 {
     Text line = {describer->text.arena};
     text_add(&line, "%s", primitive_of(product->node->op)->name);
-    for (int i = 0; i < 2; i++) {
+    if (primitive_has_reducer(product->node->op))
+        text_add(&line, ".%s", reducer_info(product->node->at.reducer)->name);
+    for (int i = 0; i < product->node->operand_count; i++) {
         bool hidden = !describer->by_id && array_is_constant(line.arena, operands[i]);
         text_add(&line, " %s", describe_type(describer, operands[i].type));
         text_add(&line, " %s", hidden ? "constant" : describe_expr(describer, operands[i].element));

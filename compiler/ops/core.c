@@ -155,6 +155,12 @@ Value ops_widen(Graph *graph, Value x)
     return dtype_is_half(ops_dtype(graph, x)) ? ops_cast(graph, x, HONE_F32) : x;
 }
 
+Value ops_to_arithmetic(Graph *graph, Value x)
+{
+    DType dtype = ops_dtype(graph, x);
+    return ops_cast(graph, x, dtype == HONE_BOOL ? HONE_I32 : dtype_arithmetic(dtype));
+}
+
 static Value map(Graph *graph, ScalarOp op, Value *operands, int count)
 {
     ops_broadcast_together(graph, operands, count);

@@ -53,7 +53,8 @@ Value ops_iota(Graph *graph, Sym count);
 /* ---- Maps. Operands broadcast, and must have one dtype. ---- */
 
 Value ops_cast(Graph *graph, Value x, DType dtype);
-Value ops_widen(Graph *graph, Value x); /* half types to f32; any other stays */
+Value ops_widen(Graph *graph, Value x);         /* half types to f32; any other stays */
+Value ops_to_arithmetic(Graph *graph, Value x); /* to i32, i64, f32 or f64, whichever holds it */
 Value ops_unary(Graph *graph, ScalarOp op, Value x);
 Value ops_binary(Graph *graph, ScalarOp op, Value a, Value b);
 Value ops_with_constant(Graph *graph, ScalarOp op, Value a, double b);

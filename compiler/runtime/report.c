@@ -1,6 +1,8 @@
 /* Facts and listings. */
 #include "runtime/report.h"
 
+#include "graph/primitives.h"
+
 static const char *origins_of(Arena *arena, const Kernel *kernel)
 {
     Text text = {arena};
@@ -17,6 +19,8 @@ static const char *origins_of(Arena *arena, const Kernel *kernel)
 
 static double product_flops(const Stage *product)
 {
+    if (primitive_of(product->node->op)->is_ordered)
+        return 0;
     Type weight = product->operands[1].type;
     double depth = product->node->op == OP_CONTRACT
                        ? (double)sym_hint(weight.sizes[1])
@@ -36,7 +40,7 @@ static void add_work(hone_facts *facts, const Compiled *compiled, const Kernel *
     const Lowered *lowered = compiled->lowered;
     LIST_EACH (stage, kernel->computed)
         note_precision(facts, (*stage)->type.dtype);
-    for (int i = 0; kernel->product && i < 2; i++)
+    for (int i = 0; kernel->product && i < kernel->product->node->operand_count; i++)
         note_precision(facts, kernel->operands[i].type.dtype);
     facts->tf32 |=
         kernel->product && product_may_use_tf32(lowered->device, &lowered->options, kernel->product);

@@ -127,6 +127,16 @@ static Item bound_product(const Generator *g, Value value, Item a, Item b, doubl
     return bound_sum(g, value, (Item){0, a.bound * b.bound, a.error * b.bound + b.error * a.bound}, count);
 }
 
+/* The bounds of a value whose elements each reduce up to `terms` of x's, or none if `may_be_empty`. */
+static Item bound_reduction(Generator *g, Value value, Reducer reducer, Item x, Sym terms, bool may_be_empty)
+{
+    if (reducer == REDUCE_SUM)
+        return bound_sum(g, value, x, largest(terms));
+    if (reducer == REDUCE_PROD)
+        return (Item){value, 1, largest(terms) * (x.error + epsilon(item_type(g, x).dtype))};
+    return (Item){value, may_be_empty ? INFINITY : x.bound, x.error}; /* the identity is infinite */
+}
+
 void step_reduce(Generator *g)
 {
     Reducer reducer = one_in(g, 3) ? REDUCE_SUM : (Reducer)roll(g, 0, REDUCER_COUNT - 1);
@@ -149,16 +159,51 @@ void step_reduce(Generator *g)
     Value operands[] = {x.value, finds ? item_of_type(g, with_dtype(type, HONE_I64), true).value : 0};
     Value value = graph_add(g->graph, OP_REDUCE, operands, 1 + finds,
                             &(Attributes){.reducer = reducer, .axes = {axes, count}});
-    Item result = {value, x.bound, x.error};
-    if (reducer == REDUCE_SUM)
-        result = bound_sum(g, value, x, largest(terms));
-    else if (reducer == REDUCE_PROD)
-        result = (Item){value, 1, largest(terms) * (x.error + epsilon(type.dtype))};
-    else if (sym_bounds(terms).low <= 0) /* the identity is infinite */
-        result.bound = INFINITY;
-    item_keep(g, result);
+    item_keep(g, bound_reduction(g, value, reducer, x, terms, sym_bounds(terms).low <= 0));
     if (finds)
         item_keep(g, (Item){value + 1});
+}
+
+/* Merges an item's axes into `rank` of them, some of which may have size 1. */
+static Item with_rank(Generator *g, Item x, int rank)
+{
+    Type type = item_type(g, x);
+    Sym sizes[] = {sym_const(1), sym_const(1), sym_const(1)};
+    for (int axis = 0, place = 0; axis < type.rank; axis++) {
+        place = MIN(place + (int)!one_in(g, axis ? 4 : 2), rank - 1);
+        sizes[place] = sym_mul(sizes[place], type.sizes[axis]);
+    }
+    return item_resize(g, OP_RESHAPE, x, sizes, rank);
+}
+
+static Item pick_rows(Generator *g, Reducer reducer)
+{
+    Item x = with_rank(g, pick_for(g, TAKES_NUMBER, false), 3);
+    x = item_cast(g, x, dtype_arithmetic(item_type(g, x).dtype));
+    return reducer == REDUCE_PROD && dtype_is_float(item_type(g, x).dtype) ? item_clamp(g, x, -1, 1) : x;
+}
+
+void step_ordered(Generator *g)
+{
+    Attributes at = {.reducer = (Reducer)roll(g, REDUCE_SUM, REDUCE_MAX)};
+    OpKind op = (OpKind)roll(g, OP_SCAN, OP_SORT);
+    if (op == OP_SORT) {
+        Item keys = with_rank(g, pick_for(g, TAKES_NUMBER, true), 2);
+        item_keep(g, (Item){graph_add(g->graph, op, &keys.value, 1, NULL)});
+        return;
+    }
+    Item x = pick_rows(g, at.reducer);
+    Type type = item_type(g, x);
+    Value operands[] = {x.value, x.value};
+    Sym places = random_size(g);
+    if (op == OP_SCATTER) {
+        Type index = {HONE_I64, 2, type.sizes};
+        operands[0] =
+            item_binary(g, SCALAR_REM, item_of_type(g, index, true), item_uniform(g, index, 7)).value;
+        at.sizes = (Syms){&places, 1};
+    }
+    Value value = graph_add(g->graph, op, operands, 1 + (op == OP_SCATTER), &at);
+    item_keep(g, bound_reduction(g, value, at.reducer, x, type.sizes[1], op == OP_SCATTER));
 }
 
 /* A number item of a given rank: axes are merged, or ones of size 1 are put in. */

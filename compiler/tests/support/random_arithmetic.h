@@ -5,6 +5,6 @@
 #include "support/random_items.h"
 
 typedef void Step(Generator *g);
-Step step_map, step_cast, step_neutral, step_reduce, step_contract, step_conv;
+Step step_map, step_cast, step_neutral, step_reduce, step_ordered, step_contract, step_conv;
 
 #endif

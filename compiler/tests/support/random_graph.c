@@ -267,10 +267,10 @@ static void add_steps(Generator *g, int count)
 {
     enum { CONTROL_STEPS = 2 }; /* they come last */
     static Step *const STEPS[] = {
-        step_map,     step_map,     step_map,     step_map,     step_map,    step_map,     step_map,
-        step_map,     step_cast,    step_neutral, step_reduce,  step_reduce, step_conv,    step_contract,
-        step_reshape, step_reshape, step_permute, step_permute, step_expand, step_slice,   step_pad,
-        step_window,  step_concat,  step_gather,  step_source,  step_assert, step_regions,
+        step_map,     step_map,     step_map,     step_map,     step_map,    step_map,    step_map,
+        step_map,     step_cast,    step_neutral, step_reduce,  step_reduce, step_conv,   step_contract,
+        step_reshape, step_reshape, step_permute, step_permute, step_expand, step_slice,  step_pad,
+        step_window,  step_concat,  step_gather,  step_ordered, step_source, step_assert, step_regions,
     };
     for (int i = 0; i < count; i++)
         STEPS[roll(g, 0, COUNT_OF(STEPS) - 1 - (g->options.straight ? CONTROL_STEPS : 0))](g);
