@@ -175,6 +175,21 @@ const char *print_index_vector(Printer *printer, const Expr *x)
                         print_index(printer, tests.first), print_index(printer, tests.end));
 }
 
+bool print_lane_conditions(Printer *printer, const Expr *inside, const char *conditions[2])
+{
+    Sym extent = inside->syms.items[1], index = tested_index(printer, inside->syms.items[0], extent);
+    if (varies(index) && !is_run(index))
+        return false;
+    Sym first = at_first_lane(index), last = sym_offset(first, varies(index) ? printer->lanes - 1 : 0);
+    const char *low = print_index(printer, first), *high = print_index(printer, last),
+               *end = print_index(printer, extent);
+    conditions[0] = arena_printf(printer->arena, "%s < %s", low, end);
+    conditions[1] = arena_printf(printer->arena, "%s >= %s", high, end);
+    if (sym_bounds(first).low < 0)
+        conditions[1] = arena_printf(printer->arena, "%s < 0 || %s", low, conditions[1]);
+    return true;
+}
+
 void print_store(Printer *printer, const Expr *place, const Expr *value)
 {
     const char *vector = print_unrounded(printer, value), *type = storage_name(place->dtype);

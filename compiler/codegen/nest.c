@@ -31,7 +31,7 @@ ExprList store_pairs(Arena *arena, ExprPool *pool, const Kernel *kernel)
 {
     ExprList pairs = {0};
     LIST_EACH (store, kernel->stores) {
-        const Expr *place = expr_load(pool, store->stage, store->coordinates, 0);
+        const Expr *place = store_place(pool, store);
         if (place->kind != EXPR_LOAD) /* an empty array */
             continue;
         LIST_PUSH(arena, pairs, place);

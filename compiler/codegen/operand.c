@@ -102,17 +102,8 @@ const Kernel *copy_kernel(Generator *generator, Array *array, const int *order)
     *stage = (Stage){STAGE_SCRATCH, -1, type, .body = array->element,
                      .constant = array_is_constant(arena, *array)};
     stage_set_order(arena, stage, order);
-
-    Sym *axes = NEW_ARRAY(arena, Sym, type.rank);
-    loops_axes(generator->pool, type.sizes, type.rank, axes);
-    Kernel *kernel = NEW(arena, Kernel);
-    ExprList nodes = expr_collect(arena, &array->element, 1);
-    *kernel =
-        (Kernel){type.rank, type.sizes, .outer = reductions_axes(nodes, axes_in_use(type.sizes, type.rank))};
-    LIST_PUSH(arena, kernel->stores, (Store){stage, axes, array->element});
-    LIST_PUSH(arena, kernel->members, stage);
-    kernel->computed = kernel->members;
-    *array = (Array){type, expr_load(generator->pool, stage, axes, 0)};
+    const Kernel *kernel = kernel_of_body(arena, generator->pool, stage);
+    *array = (Array){type, store_place(generator->pool, kernel->stores.items)};
     return kernel;
 }
 

@@ -189,6 +189,32 @@ static bool needs_rounding(const Expr *x)
     return x->kind == EXPR_MAP && dtype_arithmetic(x->dtype) != x->dtype && !picks;
 }
 
+/* A selection between the parts of a concatenation computes only the sides that some lane needs, so that
+ * a block's cost does not grow with the number of parts. */
+static bool print_as_branches(Printer *printer, const Expr *x)
+{
+    if (x->kind != EXPR_MAP || x->op != SCALAR_SELECT || x->args[0]->kind != EXPR_INSIDE ||
+        x->args[0]->arg_count)
+        return false;
+    const char *conditions[2], *sides[2];
+    if (x->args[1]->kind == EXPR_CONSTANT || x->args[2]->kind == EXPR_CONSTANT ||
+        !print_lane_conditions(printer, x->args[0], conditions))
+        return false;
+    for (int i = 0; i < 2; i++) {
+        sides[i] = printer_fresh_name(printer, "side");
+        text_line(printer->out, "%s %s = splat_%s%s(0);", vector_type(printer, x->dtype), sides[i],
+                  class_name(x->dtype), width_suffix(printer));
+        Scope scope = printer_open(printer, 0, "if (%s)", conditions[i]);
+        text_line(printer->out, "%s = %s;", sides[i], print_value(printer, x->args[1 + i]));
+        printer_close(printer, &scope);
+    }
+    const char *test = print_value(printer, x->args[0]), *name = printer_fresh_name(printer, "t");
+    text_line(printer->out, "const %s %s = select_%s(%s, %s, %s);", vector_type(printer, x->dtype), name,
+              class_name(x->dtype), test, sides[0], sides[1]);
+    printer_name(printer, x, name);
+    return true;
+}
+
 static void print_node(Printer *printer, const Expr *x)
 {
     assert(x->kind != EXPR_VARIABLE && !(x->axes & ~printer->bound));
@@ -196,6 +222,8 @@ static void print_node(Printer *printer, const Expr *x)
         print_serial_reduction(printer, x);
         return;
     }
+    if (print_as_branches(printer, x))
+        return;
     for (int i = 0; i < x->arg_count; i++) /* an index's operands, before any line of its own begins */
         print_value(printer, x->args[i]);
     const char *text = x->kind == EXPR_MAP    ? print_operation(printer, x)

@@ -67,6 +67,10 @@ const char *print_load(Printer *printer, const Expr *load);
 const char *print_index_vector(Printer *printer, const Expr *x);
 void print_store(Printer *printer, const Expr *place, const Expr *value);
 
+/* Conditions under which an EXPR_INSIDE may hold, and may fail, in some lane. False if there are none
+ * that are cheap to test. */
+bool print_lane_conditions(Printer *printer, const Expr *inside, const char *conditions[2]);
+
 /* A pointer to the first lane's element. */
 const char *print_pointer(Printer *printer, const Expr *load, bool written);
 

@@ -94,7 +94,7 @@ static const char *summary_of(Arena *arena, const Kernel *kernel)
                             type_string(arena, kernel_last(kernel)->type));
     bool reduces = false;
     LIST_EACH (stage, kernel->computed)
-        reduces |= (*stage)->body->kind == EXPR_REDUCE;
+        reduces |= stage_reduces(*stage);
     return arena_printf(arena, "%s to %s", reduces ? "reduce" : "map",
                         type_string(arena, kernel_last(kernel)->type));
 }
@@ -110,7 +110,7 @@ Site *site_create(Generator *generator, const Kernel *kernel)
 
     Describer *describer = describer_create(arena_create(generator->arena));
     text_line(&describer->text, "kernel 1%s", site->tf32 ? " tf32" : "");
-    kernel_describe(describer, kernel);
+    kernel_describe(describer, generator->pool, kernel);
     site->key = describer_digest(describer, generator->arena);
     arena_destroy(describer->text.arena);
 

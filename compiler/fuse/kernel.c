@@ -121,7 +121,8 @@ static const char *list_stores(Former *former, StageList members)
         const Part *part = part_of(former, stage);
         if (stage->constant != last->constant || stage->branch != last->branch)
             return "its stages run at different times";
-        if (MIN(part->needed_at, stage->deadline) <= last->id)
+        kernel->needed_at = MIN(kernel->needed_at, MIN(part->needed_at, stage->deadline));
+        if (kernel->needed_at <= last->id)
             return "another kernel must run between its stages";
         bool stored = stage->exposed || part->needed_at != NO_DEADLINE;
         if (stored || stage == kernel->product)
@@ -155,6 +156,7 @@ static void list_reads(Former *former)
 Kernel *kernel_form(Arena *arena, const Fusion *fusion, StageList members, const char **reason)
 {
     Kernel *kernel = NEW(arena, Kernel);
+    kernel->needed_at = NO_DEADLINE;
     Former former = {arena, fusion, fusion->loops->pool, {arena}, kernel};
     gather_parts(&former, members);
     find_outside_users(&former);
@@ -163,6 +165,33 @@ Kernel *kernel_form(Arena *arena, const Fusion *fusion, StageList members, const
         return NULL;
     list_reads(&former);
     return kernel;
+}
+
+const Kernel *kernel_of_body(Arena *arena, ExprPool *pool, const Stage *stage)
+{
+    Type type = stage->type;
+    Sym *axes = NEW_ARRAY(arena, Sym, type.rank);
+    loops_axes(pool, type.sizes, type.rank, axes);
+    ExprList nodes = expr_collect(arena, &stage->body, 1);
+    Kernel *kernel = NEW(arena, Kernel);
+    *kernel =
+        (Kernel){type.rank, type.sizes, .outer = reductions_axes(nodes, axes_in_use(type.sizes, type.rank))};
+    LIST_PUSH(arena, kernel->stores, (Store){stage, axes, stage->body});
+    LIST_PUSH(arena, kernel->members, stage);
+    kernel->computed = kernel->members;
+    return kernel;
+}
+
+const Expr *store_place(ExprPool *pool, const Store *store)
+{
+    const Stage *stage = store->stage;
+    if (!stage->whole)
+        return expr_load(pool, stage, store->coordinates, 0);
+    Sym coordinates[MAX_RANK];
+    for (int i = 0; i < stage->type.rank; i++)
+        coordinates[i] =
+            sym_add(store->coordinates[i], i == stage->whole->node->at.axis ? stage->start : sym_const(0));
+    return expr_load(pool, stage->whole, coordinates, 0);
 }
 
 ExprList kernel_nodes(Arena *arena, const Kernel *kernel)
@@ -194,16 +223,19 @@ AxisSet axes_in_use(const Sym *sizes, int rank)
     return axes;
 }
 
-void kernel_describe(Describer *describer, const Kernel *kernel)
+void kernel_describe(Describer *describer, ExprPool *pool, const Kernel *kernel)
 {
     text_line(&describer->text, "for [%s] {", describe_syms(describer, kernel->sizes, kernel->rank));
     if (kernel->product)
         describe_product(describer, kernel->product, kernel->operands);
     LIST_EACH (store, kernel->stores) {
+        const Expr *place = store_place(pool, store);
+        if (!place->stage)
+            continue;
         const char *value = describe_expr(describer, store->value),
-                   *name = describe_stage(describer, store->stage);
+                   *name = describe_stage(describer, place->stage);
         text_line(&describer->text, "store %s[%s] = %s", name,
-                  describe_syms(describer, store->coordinates, store->stage->type.rank), value);
+                  describe_syms(describer, place->syms.items, place->syms.count), value);
     }
     text_line(&describer->text, "}");
 }

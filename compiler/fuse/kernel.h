@@ -2,7 +2,10 @@
  *
  * A partition marks some stages as members of groups; every other stage is inlined into whichever
  * kernels use it. Members inline each other too, so a kernel never reads what it writes. A member is
- * stored only if something outside its kernel needs it. Kernels run in the order of their last members. */
+ * stored only if something outside its kernel needs it. Kernels run in the order of their last members.
+ *
+ * A concatenation is either masked, with its parts inlined, or in slices: its parts are then all members,
+ * which their kernels store into its memory, and it is a member of no kernel. */
 #ifndef HONE_FUSE_KERNEL_H
 #define HONE_FUSE_KERNEL_H
 
@@ -19,7 +22,8 @@ typedef struct {
     const Loops *loops;
     const Options *options;
     Rates rates;
-    bool *is_member; /* by stage id; inputs and weights count as members */
+    bool *is_member; /* by stage id; inputs, weights and concatenations in slices count as members */
+    bool *is_costly; /* by stage id: it has several users, and exceeds a threshold on recomputing */
 } Fusion;
 
 typedef struct {
@@ -27,6 +31,9 @@ typedef struct {
     const Sym *coordinates; /* over the kernel's axes */
     const Expr *value;
 } Store;
+
+/* The element that a store writes, as a load of it; a constant if the array is empty. */
+const Expr *store_place(ExprPool *pool, const Store *store);
 
 typedef struct {
     int rank;
@@ -43,10 +50,14 @@ typedef struct {
     StageList members;  /* those that are stored, and the product */
     StageList computed; /* members and inlined stages, in order */
     StageList reads;
+    int needed_at; /* the first stage that cannot run before it */
 } Kernel;
 
 /* The one test of whether stages, in order, may form a kernel. Returns NULL and the reason if not. */
 Kernel *kernel_form(Arena *arena, const Fusion *fusion, StageList members, const char **reason);
+
+/* For a stage that is in no partition: the kernel that stores its body, with nothing inlined. */
+const Kernel *kernel_of_body(Arena *arena, ExprPool *pool, const Stage *stage);
 
 /* Whether a stage can never be inlined. */
 bool stage_must_be_member(const Stage *stage);
@@ -54,6 +65,11 @@ bool stage_must_be_member(const Stage *stage);
 static inline const Stage *kernel_last(const Kernel *kernel)
 {
     return kernel->members.items[kernel->members.count - 1];
+}
+
+static inline bool stage_reduces(const Stage *stage)
+{
+    return stage->body && stage->body->kind == EXPR_REDUCE;
 }
 
 /* Every node of the stores' values. */
@@ -65,11 +81,14 @@ AxisSet reductions_axes(ExprList nodes, AxisSet all);
 /* The axes of these sizes that are longer than 1. */
 AxisSet axes_in_use(const Sym *sizes, int rank);
 
+/* Whether the store can go to the memory of `read`, as each element is read only to compute its successor. */
+bool kernel_may_overwrite(Arena *arena, const Kernel *kernel, const Store *store, const Stage *read);
+
 /* At the hinted sizes, and leaving out a product's own work, which no fusion changes. */
 double kernel_operations(Arena *arena, const Kernel *kernel);
 double kernel_bytes(const Kernel *kernel);
 double kernel_seconds(Arena *arena, const Kernel *kernel, const Rates *rates);
 
-void kernel_describe(Describer *describer, const Kernel *kernel);
+void kernel_describe(Describer *describer, ExprPool *pool, const Kernel *kernel);
 
 #endif

@@ -11,7 +11,7 @@ typedef struct {
     const char *key;
     size_t offset;
     int64_t preset, least;
-    const char *words[2]; /* if it is not a number: the words for 0 and 1 */
+    const char *words[3]; /* if it is not a number: the words for 0, 1 and perhaps 2 */
 } Option;
 
 #define OPTION(key) #key, offsetof(Options, key)
@@ -19,6 +19,8 @@ typedef struct {
 static const Option OPTIONS[] = {
     {OPTION(benchmark_fusion), 1, 0, {"false", "true"}},
     {OPTION(conv_precision), PRECISION_HIGH, 0, {"highest", "high"}},
+    {OPTION(force_pointwise_cat), CAT_EITHER, 0, {"false", "true", "auto"}},
+    {OPTION(inplace_buffers), 1, 0, {"false", "true"}},
     {OPTION(matmul_precision), PRECISION_HIGHEST, 0, {"highest", "high"}},
     {OPTION(max_fusion_size), 64, 1},
     {OPTION(max_spills), -1, -1},
@@ -47,14 +49,26 @@ Options options_default(void)
     return options;
 }
 
-static int64_t parse_value(const Option *option, const char *value)
+bool options_limit_recomputing(const Options *options)
 {
-    if (option->words[0]) {
-        for (int i = 0; i < 2; i++)
-            if (strcasecmp(value, option->words[i]) == 0)
-                return i;
-        fail("%s must be %s or %s, not '%s'", option->key, option->words[0], option->words[1], value);
-    }
+    Options preset = options_default();
+    return options->realize_reads_threshold != preset.realize_reads_threshold ||
+           options->realize_opcount_threshold != preset.realize_opcount_threshold;
+}
+
+static int64_t parse_word(const Option *option, const char *value)
+{
+    const char *const *words = option->words;
+    for (int i = 0; i < COUNT_OF(option->words) && words[i]; i++)
+        if (strcasecmp(value, words[i]) == 0)
+            return i;
+    if (words[2])
+        fail("%s must be %s, %s or %s, not '%s'", option->key, words[0], words[1], words[2], value);
+    fail("%s must be %s or %s, not '%s'", option->key, words[0], words[1], value);
+}
+
+static int64_t parse_number(const Option *option, const char *value)
+{
     char *end;
     errno = 0;
     int64_t number = strtoll(value, &end, 10);
@@ -73,7 +87,7 @@ void options_set(Options *options, const char *key, const char *value)
             keys[i] = OPTIONS[i].key;
         fail("unknown option '%s'; the nearest is '%s'", key, text_nearest(key, keys, COUNT_OF(keys)));
     }
-    *place_of(options, option) = parse_value(option, value);
+    *place_of(options, option) = option->words[0] ? parse_word(option, value) : parse_number(option, value);
 }
 
 const char *options_key(int index)

@@ -7,17 +7,22 @@
 typedef struct {
     int64_t max_fusion_size;
     int64_t realize_reads_threshold, realize_opcount_threshold;
+    int64_t force_pointwise_cat, inplace_buffers;
     int64_t benchmark_fusion;
     int64_t max_spills;
     int64_t matmul_precision, conv_precision;
 } Options;
 
 enum { PRECISION_HIGHEST, PRECISION_HIGH };
+enum { CAT_IN_SLICES, CAT_MASKED, CAT_EITHER };
 
 Options options_default(void);
 
 /* Fails on an unknown key or a value that does not suit it. */
 void options_set(Options *options, const char *key, const char *value);
+
+/* Whether either of the thresholds on recomputing differs from its default, and so binds the search. */
+bool options_limit_recomputing(const Options *options);
 
 /* The key of each option in turn; NULL past the last. */
 const char *options_key(int index);

@@ -1,17 +1,17 @@
-/* A region's partitions: as text, as kernels, and the neighbours of one. */
+/* A region's partitions: as text, as arrays and as kernels, and the rules that they must keep to. */
+#include "fuse/partition.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "fuse/region.h"
-
-enum { INLINED = -1, MAX_SEARCHED_STAGES = 160, MAX_NEIGHBOURS = 32 };
-
-/* A partition is an array that gives each of the region's stages a group number, or INLINED. */
-static int *blank_partition(Arena *arena, const FusionRegion *region)
+int *partition_of_kernels(Arena *arena, const FusionRegion *region, KernelList kernels)
 {
     int *groups = NEW_ARRAY(arena, int, region->stages.count);
     for (int i = 0; i < region->stages.count; i++)
         groups[i] = INLINED;
+    for (int group = 0; group < kernels.count; group++)
+        LIST_EACH (member, kernels.items[group]->members)
+            groups[region_place(region, *member)] = group;
     return groups;
 }
 
@@ -28,14 +28,58 @@ const char *region_value(Arena *arena, const FusionRegion *region, KernelList ke
     return text_string(&text);
 }
 
-static const char *check_members(const FusionRegion *region, StageList results, const int *groups)
+/* Only the region's own entries of `is_member` are written, and each call writes them all: whatever
+ * another region reads of this one is a member under every value. */
+static void mark_members(const Fusion *fusion, const FusionRegion *region, const int *groups)
 {
-    for (int i = 0; i < region->stages.count; i++)
-        if (groups[i] == INLINED && stage_must_be_member(region->stages.items[i]))
+    for (int i = 0; i < region->stages.count; i++) {
+        const Stage *stage = region->stages.items[i];
+        fusion->is_member[stage->id] = groups[i] != INLINED || (stage_is_concatenation(stage) &&
+                                                                fusion->is_member[stage->reads.items[0]->id]);
+    }
+}
+
+static const char *check_concatenation(const Fusion *fusion, const Stage *whole, int group)
+{
+    bool in_slices = fusion->is_member[whole->reads.items[0]->id];
+    LIST_EACH (part, whole->reads)
+        if (fusion->is_member[(*part)->id] != in_slices || (in_slices && group != INLINED))
+            return "a concatenation is either masked or has all its parts written into slices";
+    if (fusion->options->force_pointwise_cat == (in_slices ? CAT_MASKED : CAT_IN_SLICES))
+        return "it has a form of concatenation that force_pointwise_cat forbids";
+    return NULL;
+}
+
+static const char *check_members(Arena *arena, const Fusion *fusion, const FusionRegion *region,
+                                 const int *groups)
+{
+    for (int i = 0; i < region->stages.count; i++) {
+        const Stage *stage = region->stages.items[i];
+        const char *reason =
+            stage_is_concatenation(stage) ? check_concatenation(fusion, stage, groups[i]) : NULL;
+        if (reason)
+            return reason;
+        if (!fusion->is_member[stage->id] && stage_must_be_member(stage))
             return "it inlines a stage that must be a kernel's member";
+    }
+    StageList results = region_results(arena, region);
     LIST_EACH (result, results)
-        if (groups[region_place(region, *result)] == INLINED)
+        if (!fusion->is_member[(*result)->id])
             return "it inlines a stage that another region reads";
+    return NULL;
+}
+
+static const char *check_recomputing(Arena *arena, const Fusion *fusion, KernelList kernels)
+{
+    Map computed = {arena};
+    LIST_EACH (kernel, kernels) {
+        LIST_EACH (stage, (*kernel)->computed) {
+            void **place = map_place(&computed, stage, sizeof *stage);
+            if (*place && fusion->is_costly[(*stage)->id])
+                return "it recomputes a value above realize_reads_threshold or realize_opcount_threshold";
+            *place = arena;
+        }
+    }
     return NULL;
 }
 
@@ -48,15 +92,13 @@ static const char *form_groups(Arena *arena, const Fusion *fusion, const FusionR
                                const int *groups, KernelList *kernels)
 {
     int count = region->stages.count;
-    StageList *members = NEW_ARRAY(arena, StageList, count + 1);
-    for (int i = 0; i < count; i++) {
-        fusion->is_member[region->stages.items[i]->id] = groups[i] != INLINED;
+    StageList *members = NEW_ARRAY(arena, StageList, 2 * count);
+    for (int i = 0; i < count; i++)
         if (groups[i] != INLINED)
             LIST_PUSH(arena, members[groups[i]], region->stages.items[i]);
-    }
     const char *reason = NULL;
     *kernels = (KernelList){0};
-    for (int group = 0; group <= count && !reason; group++)
+    for (int group = 0; group < 2 * count && !reason; group++)
         if (members[group].count)
             LIST_PUSH(arena, *kernels, kernel_form(arena, fusion, members[group], &reason));
     if (!reason && kernels->count)
@@ -64,13 +106,16 @@ static const char *form_groups(Arena *arena, const Fusion *fusion, const FusionR
     return reason;
 }
 
-/* Only the region's own entries of `is_member` are written, and each call writes them all: whatever
- * another region reads of this one is a member under every value. */
-static const char *form(Arena *arena, const Fusion *fusion, const FusionRegion *region, const int *groups,
-                        KernelList *kernels)
+const char *partition_form(Arena *arena, const Fusion *fusion, const FusionRegion *region, const int *groups,
+                           KernelList *kernels)
 {
-    const char *reason = check_members(region, region_results(arena, region), groups);
-    return reason ? reason : form_groups(arena, fusion, region, groups, kernels);
+    mark_members(fusion, region, groups);
+    const char *reason = check_members(arena, fusion, region, groups);
+    if (!reason)
+        reason = form_groups(arena, fusion, region, groups, kernels);
+    if (!reason && options_limit_recomputing(fusion->options))
+        reason = check_recomputing(arena, fusion, *kernels);
+    return reason;
 }
 
 static const char *parse(const FusionRegion *region, const char *value, int *groups)
@@ -93,78 +138,9 @@ static const char *parse(const FusionRegion *region, const char *value, int *gro
 bool region_apply(Arena *arena, const Fusion *fusion, const FusionRegion *region, const char *value,
                   KernelList *kernels, const char **reason)
 {
-    int *groups = blank_partition(arena, region);
+    int *groups = partition_of_kernels(arena, region, (KernelList){0});
     *reason = parse(region, value, groups);
     if (!*reason)
-        *reason = form(arena, fusion, region, groups, kernels);
+        *reason = partition_form(arena, fusion, region, groups, kernels);
     return !*reason;
-}
-
-typedef struct {
-    const char *value;
-    double seconds;
-} Neighbour;
-
-typedef struct {
-    Arena *arena;
-    const Fusion *fusion;
-    const FusionRegion *region;
-    const int *current;
-    Map seen;
-    LIST(Neighbour) found;
-} Neighbourhood;
-
-/* Tries the current partition with stages [first, end) of group `from` moved to group `to`. */
-static void try_move(Neighbourhood *around, int first, int end, int from, int to)
-{
-    Arena *trial = arena_create(around->arena);
-    int *groups = COPY_ARRAY(trial, around->current, around->region->stages.count);
-    for (int i = first; i < end; i++)
-        groups[i] = groups[i] == from ? to : groups[i];
-    KernelList kernels;
-    if (!form(trial, around->fusion, around->region, groups, &kernels)) {
-        Neighbour neighbour = {region_value(around->arena, around->region, kernels)};
-        LIST_EACH (kernel, kernels)
-            neighbour.seconds += kernel_seconds(trial, *kernel, &around->fusion->rates);
-        void **place = map_place_text(&around->seen, neighbour.value);
-        if (!*place)
-            LIST_PUSH(around->arena, around->found, neighbour);
-        *place = around;
-    }
-    arena_destroy(trial);
-}
-
-static int by_estimate(const void *a, const void *b)
-{
-    const Neighbour *x = a, *y = b;
-    return x->seconds != y->seconds ? (x->seconds > y->seconds ? 1 : -1) : strcmp(x->value, y->value);
-}
-
-StringList region_neighbours(Arena *arena, const Fusion *fusion, const FusionRegion *region,
-                             KernelList kernels)
-{
-    int count = region->stages.count, fresh = kernels.count, *current = blank_partition(arena, region);
-    StringList values = {0};
-    if (count > MAX_SEARCHED_STAGES)
-        return values;
-    for (int group = 0; group < kernels.count; group++)
-        LIST_EACH (member, kernels.items[group]->members)
-            current[region_place(region, *member)] = group;
-    Neighbourhood around = {arena, fusion, region, current, {arena}};
-    *map_place_text(&around.seen, region_value(arena, region, kernels)) = &around;
-    for (int i = 0; i < count; i++) {
-        try_move(&around, i, i + 1, current[i], fresh); /* store it, in a kernel of its own */
-        if (current[i] != INLINED) {
-            try_move(&around, i, i + 1, current[i], INLINED);
-            try_move(&around, 0, i + 1, current[i], fresh); /* split its kernel after it */
-        }
-    }
-    for (int a = 0; a < kernels.count; a++)
-        for (int b = a + 1; b < kernels.count; b++)
-            try_move(&around, 0, count, a, b);
-    if (around.found.count)
-        qsort(around.found.items, (size_t)around.found.count, sizeof(Neighbour), by_estimate);
-    for (int i = 0; i < MIN(around.found.count, MAX_NEIGHBOURS); i++)
-        LIST_PUSH(arena, values, around.found.items[i].value);
-    return values;
 }

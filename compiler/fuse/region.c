@@ -2,6 +2,8 @@
  * the edges that another plan might fuse, while it stays small enough to search. */
 #include "fuse/region.h"
 
+#include "fuse/siblings.h"
+
 enum { MAX_REGION_PRODUCTS = 2, MAX_REGION_STAGES = 64 };
 
 /* Union-find over stage ids. */
@@ -35,6 +37,12 @@ static bool feeds_product(const Stage *stage)
     return false;
 }
 
+static void unite_if_small(Set *a, Set *b)
+{
+    if (a->products + b->products <= MAX_REGION_PRODUCTS && a->stages + b->stages <= MAX_REGION_STAGES)
+        unite(a, b);
+}
+
 static void grow_along_reads(Set *sets, const Kernel *kernel)
 {
     const Stage *last = kernel_last(kernel);
@@ -43,9 +51,7 @@ static void grow_along_reads(Set *sets, const Kernel *kernel)
         if (read->constant || read->kind == STAGE_INPUT || read->branch != last->branch ||
             feeds_product(read))
             continue;
-        Set *a = root_of(sets, read), *b = root_of(sets, last);
-        if (a->products + b->products <= MAX_REGION_PRODUCTS && a->stages + b->stages <= MAX_REGION_STAGES)
-            unite(a, b);
+        unite_if_small(root_of(sets, read), root_of(sets, last));
     }
 }
 
@@ -93,6 +99,8 @@ static const char *key_of(Arena *arena, const FusionRegion *region)
     text_line(&describer->text, "region 1");
     LIST_EACH (stage, region->stages) {
         describe_definition(describer, *stage);
+        if ((*stage)->whole)
+            text_line(&describer->text, "part");
         int needed = needed_at(region, *stage);
         if (needed >= 0)
             text_line(&describer->text, "needed after %d", count_before(region, needed));
@@ -102,19 +110,33 @@ static const char *key_of(Arena *arena, const FusionRegion *region)
     return key;
 }
 
-RegionList regions_find(Arena *arena, const Fusion *fusion, KernelList kernels)
+static Set *group_stages(Arena *arena, const Loops *loops, KernelList kernels)
 {
-    const Loops *loops = fusion->loops;
     Set *sets = NEW_ARRAY(arena, Set, loops->stages.count);
     LIST_EACH (stage, loops->stages)
         sets[(*stage)->id] = (Set){(*stage)->id, 1, (*stage)->kind == STAGE_PRODUCT};
-    LIST_EACH (kernel, kernels)
-        LIST_EACH (stage, (*kernel)->computed)
+    LIST_EACH (kernel, kernels) {
+        LIST_EACH (stage, (*kernel)->computed) {
             if (!(*stage)->constant)
                 unite(root_of(sets, *stage), root_of(sets, kernel_last(*kernel)));
-    LIST_EACH (kernel, kernels)
+            if (!(*stage)->constant && (*stage)->whole)
+                unite(root_of(sets, *stage), root_of(sets, (*stage)->whole));
+        }
+    }
+    Map offered = {arena};
+    LIST_EACH (kernel, kernels) {
         grow_along_reads(sets, *kernel);
+        const Kernel *sibling = siblings_offer(&offered, *kernel);
+        if (sibling)
+            unite_if_small(root_of(sets, kernel_last(sibling)), root_of(sets, kernel_last(*kernel)));
+    }
+    return sets;
+}
 
+RegionList regions_find(Arena *arena, const Fusion *fusion, KernelList kernels)
+{
+    const Loops *loops = fusion->loops;
+    Set *sets = group_stages(arena, loops, kernels);
     RegionList regions = {0};
     LIST_EACH (kernel, kernels) {
         if (kernel_last(*kernel)->constant)

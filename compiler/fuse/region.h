@@ -1,8 +1,8 @@
 /* Regions: the parts of a program whose fusion is chosen independently.
  *
  * A region's value lists its kernels' members by their places in the region, such as "0,2|5". Every
- * other stage of the region is inlined. Whether a value is legal depends only on what the key covers,
- * so it carries over to an equal region of any model. */
+ * other stage of the region is inlined, but for a concatenation whose parts are listed. Whether a value is
+ * legal depends only on the options and what the key covers, so it carries over to any model. */
 #ifndef HONE_FUSE_REGION_H
 #define HONE_FUSE_REGION_H
 
@@ -26,8 +26,9 @@ const char *region_value(Arena *arena, const FusionRegion *region, KernelList ke
 bool region_apply(Arena *arena, const Fusion *fusion, const FusionRegion *region, const char *value,
                   KernelList *kernels, const char **reason);
 
-/* The legal values one change away from `kernels`, by their estimates. */
-StringList region_neighbours(Arena *arena, const Fusion *fusion, const FusionRegion *region,
+/* Other legal values than that of `kernels`, the most promising first: all of them for a small region, and
+ * otherwise other forms of concatenation, other widths for siblings, and the best single steps. */
+StringList region_candidates(Arena *arena, const Fusion *fusion, const FusionRegion *region,
                              KernelList kernels);
 
 /* The stages that the rest of the program needs from a region, whatever its value. */

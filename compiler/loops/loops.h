@@ -42,6 +42,11 @@ struct Stage {
     Array operands[2]; /* of a product: as many as its node has */
     StageList reads, users;
 
+    /* Each part of a concatenation is a stage that only the whole reads. If it is stored, then it is
+     * stored in the whole's memory, from `start` along the joined axis. */
+    const Stage *whole;
+    Sym start;
+
     bool constant;        /* it depends on weights alone, so it can be computed at load */
     const Branch *branch; /* NULL outside any cond */
     bool exposed;         /* the caller or the host reads it */
@@ -50,6 +55,11 @@ struct Stage {
     Value value;
     const Node *node;
 };
+
+static inline bool stage_is_concatenation(const Stage *stage)
+{
+    return stage->reads.count && stage->reads.items[0]->whole == stage;
+}
 
 typedef struct {
     const Stage *condition;

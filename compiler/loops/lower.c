@@ -117,6 +117,15 @@ static Stage *expose(Lowering *lowering, Value value)
     return stage;
 }
 
+/* Exposed stages are row-major, so an output's memory can hold whatever was only reshaped to make it. */
+static Value beneath_reshapes(const Lowering *lowering, Value value)
+{
+    Value source = value;
+    while (!lowering->stages[source] && graph_node(lowering->graph, source)->op == OP_RESHAPE)
+        source = graph_node(lowering->graph, source)->operands[0];
+    return lowering->stages[source] ? source : value;
+}
+
 /* ---- Views ---- */
 
 static void view_coordinates(const Node *node, Type from, Type to, const Sym *axes, Sym *coordinates)
@@ -168,31 +177,38 @@ static const Expr *lower_pad(Lowering *lowering, const Node *node, Type type, co
     return array_padded(lowering->pool, array_of(lowering, node->operands[0]), coordinates, node->at.value);
 }
 
-/* Parts [first, end) as a balanced tree of selections. `starts` has each part's place, and the total. */
-static const Expr *select_part(Lowering *lowering, const Node *node, const Sym *axes, const Sym *starts,
-                               int first, int end)
+/* A balanced tree of selections among the parts, which lie side by side along `axis`. */
+static const Expr *select_part(ExprPool *pool, Stage *const *parts, int count, const Sym *axes, int axis)
 {
-    int axis = node->at.axis, middle = (first + end) / 2;
-    if (end - first == 1) {
+    if (count == 1) {
         Sym coordinates[MAX_RANK];
-        for (int i = 0; i < graph_type(lowering->graph, node->result).rank; i++)
-            coordinates[i] = i == axis ? sym_sub(axes[i], starts[first]) : axes[i];
-        return element_at(lowering, node->operands[first], coordinates, true);
+        for (int i = 0; i < parts[0]->type.rank; i++)
+            coordinates[i] = i == axis ? sym_sub(axes[i], parts[0]->start) : axes[i];
+        return expr_load(pool, parts[0], coordinates, AXIS_BIT(axis));
     }
-    const Expr *before = select_part(lowering, node, axes, starts, first, middle);
-    const Expr *after = select_part(lowering, node, axes, starts, middle, end);
-    return expr_select(lowering->pool, expr_inside(lowering->pool, axes[axis], starts[middle]), before,
-                       after);
+    int half = count / 2;
+    const Expr *before = select_part(pool, parts, half, axes, axis);
+    const Expr *after = select_part(pool, parts + half, count - half, axes, axis);
+    return expr_select(pool, expr_inside(pool, axes[axis], parts[half]->start), before, after);
 }
 
-static const Expr *lower_concat(Lowering *lowering, const Node *node, const Sym *axes)
+static void lower_concat(Lowering *lowering, const Node *node, const Sym *axes)
 {
-    Sym *starts = NEW_ARRAY(lowering->arena, Sym, node->operand_count + 1);
-    starts[0] = sym_const(0);
-    for (int i = 0; i < node->operand_count; i++)
-        starts[i + 1] =
-            sym_add(starts[i], graph_type(lowering->graph, node->operands[i]).sizes[node->at.axis]);
-    return select_part(lowering, node, axes, starts, 0, node->operand_count);
+    Stage **parts = NEW_ARRAY(lowering->arena, Stage *, node->operand_count);
+    Sym start = sym_const(0);
+    for (int i = 0; i < node->operand_count; i++) {
+        parts[i] = add_computed(lowering, node->operands[i], lowering->elements[node->operands[i]]);
+        parts[i]->start = start;
+        start = sym_add(start, parts[i]->type.sizes[node->at.axis]);
+    }
+    Stage *whole = add_computed(lowering, node->result,
+                                select_part(lowering->pool, parts, node->operand_count, axes, node->at.axis));
+    publish(lowering, whole);
+    for (int i = 0; i < node->operand_count; i++) {
+        parts[i]->whole = whole;
+        parts[i]->constant = whole->constant;
+        parts[i]->branch = whole->branch;
+    }
 }
 
 static const Expr *lower_gather(Lowering *lowering, const Node *node)
@@ -313,7 +329,7 @@ static void lower_result(Lowering *lowering, const Node *node, int member)
     case OP_MAP: body = lower_map(lowering, node, type.dtype); break;
     case OP_REDUCE: body = lower_reduce(lowering, node, member, axes); break;
     case OP_PAD: body = lower_pad(lowering, node, type, axes); break;
-    case OP_CONCAT: body = lower_concat(lowering, node, axes); break;
+    case OP_CONCAT: lower_concat(lowering, node, axes); break;
     case OP_GATHER: body = lower_gather(lowering, node); break;
     case OP_SCAN:
     case OP_SCATTER:
@@ -375,7 +391,7 @@ Loops *loops_lower(Arena *arena, const Graph *graph)
     }
     lower_region(&lowering, graph->body);
     LIST_EACH (result, graph->body->results)
-        LIST_PUSH(arena, loops->outputs, expose(&lowering, *result));
+        LIST_PUSH(arena, loops->outputs, expose(&lowering, beneath_reshapes(&lowering, *result)));
     unlink_dead(loops);
     loops_choose_layouts(arena, loops);
     return loops;

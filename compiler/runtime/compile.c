@@ -115,7 +115,7 @@ static const Schedule *choose_schedule(Compiled *compiled, const Site *site)
 StringList compile_candidates(Arena *arena, const Compiled *compiled, const Choice *choice)
 {
     if (choice->region)
-        return region_neighbours(arena, &compiled->lowered->fusion, choice->region, choice->kernels);
+        return region_candidates(arena, &compiled->lowered->fusion, choice->region, choice->kernels);
     StringList values = {0};
     LIST_EACH (schedule, choice->schedules)
         if (schedule != choice->schedule)
@@ -237,6 +237,28 @@ static StageList boundary_of(Arena *arena, StageList stages)
     return boundary;
 }
 
+/* A piece writes all of each output, so a slice is copied out of its concatenation. */
+static void add_kernel_alone(Compiled *piece, const Kernel *kernel)
+{
+    Arena *arena = piece->arena;
+    ExprPool *pool = piece->lowered->loops->pool;
+    LIST_PUSH(arena, piece->kernels, kernel);
+    LIST_EACH (store, kernel->stores) {
+        const Stage *output = store->stage;
+        if (output->whole) {
+            Stage *copy = COPY_ARRAY(arena, output, 1);
+            Sym axes[MAX_RANK];
+            loops_axes(pool, output->type.sizes, output->type.rank, axes);
+            copy->body = store_place(pool, &(Store){output, axes});
+            copy->id = output->whole->id;
+            copy->whole = NULL;
+            LIST_PUSH(arena, piece->kernels, kernel_of_body(arena, pool, copy));
+            output = copy;
+        }
+        LIST_PUSH(arena, piece->program.outputs, output);
+    }
+}
+
 Compiled *compile_piece(Arena *arena, const Compiled *whole, const Choice *choice, const char *value)
 {
     Compiled *piece = compiled_create(arena, whole->lowered, &whole->plan);
@@ -248,11 +270,8 @@ Compiled *compile_piece(Arena *arena, const Compiled *whole, const Choice *choic
         program->inputs = boundary_of(arena, choice->region->stages);
         program->outputs = region_results(arena, choice->region);
     } else {
-        const Kernel *kernel = choice->site->kernel;
-        LIST_PUSH(arena, piece->kernels, kernel);
-        program->inputs = boundary_of(arena, kernel->computed);
-        LIST_EACH (store, kernel->stores)
-            LIST_PUSH(arena, program->outputs, store->stage);
+        program->inputs = boundary_of(arena, choice->site->kernel->computed);
+        add_kernel_alone(piece, choice->site->kernel);
     }
     program->interface.graph = whole->lowered->loops->graph;
     add_ports(arena, &program->interface.inputs, "input", program->inputs);

@@ -54,6 +54,35 @@ static void find_buffers(Arena *arena, Program *program)
             (*buffer)->last = program->steps.count;
 }
 
+/* The temporary that dies in the step, and that the store can replace as it goes; or NULL. */
+static const Buffer *find_overwritten(Arena *arena, const Program *program, int step, const Store *store,
+                                      const bool *taken)
+{
+    const Launch *launch = program->steps.items[step];
+    LIST_EACH (read, launch->site->kernel->reads) {
+        const Buffer *buffer = program_buffer(program, *read);
+        if (buffer && buffer->role == BUFFER_TEMPORARY && buffer->first < step && buffer->last == step &&
+            !taken[buffer->number] && kernel_may_overwrite(arena, launch->site->kernel, store, *read))
+            return buffer;
+    }
+    return NULL;
+}
+
+static void reuse_in_place(Arena *arena, Program *program)
+{
+    bool *taken = NEW_ARRAY(arena, bool, program->buffers.count);
+    for (int step = 0; step < program->steps.count; step++) {
+        LIST_EACH (store, program->steps.items[step]->site->kernel->stores) {
+            Buffer *buffer = map_find(&program->buffer_of, &store->stage, sizeof store->stage);
+            if (!buffer || buffer->role != BUFFER_TEMPORARY || buffer->first != step)
+                continue;
+            buffer->overwrites = find_overwritten(arena, program, step, store, taken);
+            if (buffer->overwrites)
+                taken[buffer->overwrites->number] = true;
+        }
+    }
+}
+
 void program_assemble(Arena *arena, Program *program, const Generator *generator)
 {
     program->buffer_of = (Map){arena};
@@ -66,6 +95,8 @@ void program_assemble(Arena *arena, Program *program, const Generator *generator
             LIST_PUSH(arena, program->steps, launch);
     }
     find_buffers(arena, program);
+    if (generator->options->inplace_buffers)
+        reuse_in_place(arena, program);
 }
 
 /* ---- Placing ---- */
@@ -79,6 +110,15 @@ static int64_t room_for(const Buffer *buffer, const int64_t *sizes)
     return ((MIN(bytes, impossible) + UNIT - 1) / UNIT | 1) * UNIT;
 }
 
+/* Puts the buffer in the place of the one that it overwrites, which is still among the live. */
+static void take_over(const Buffer *buffer, int64_t *offsets, int *live)
+{
+    while (*live != buffer->overwrites->number)
+        live++;
+    offsets[buffer->number] = offsets[*live];
+    *live = buffer->number;
+}
+
 /* First fit. `live` is kept in order of offset. */
 static int64_t place_sharing(const Program *program, BufferRole role, const int64_t *sizes, int64_t *offsets,
                              int *live)
@@ -89,6 +129,10 @@ static int64_t place_sharing(const Program *program, BufferRole role, const int6
         const Buffer *buffer = *each;
         if (buffer->role != role)
             continue;
+        if (buffer->overwrites) {
+            take_over(buffer, offsets, live);
+            continue;
+        }
         int kept = 0, place = 0;
         for (int i = 0; i < live_count; i++)
             if (program->buffers.items[live[i]]->last >= buffer->first)
@@ -173,6 +217,8 @@ void program_print(Text *text, const Program *program)
                          .name);
         if (buffer->role == BUFFER_TEMPORARY)
             text_add(text, " at %" PRId64, offsets[buffer->number]);
+        if (buffer->overwrites)
+            text_add(text, ", in place of b%d", buffer->overwrites->number);
         text_add(text, "\n");
     }
     text_add(text, "at load:\n");

@@ -13,13 +13,14 @@ typedef enum {
     BUFFER_TEMPORARY, /* made and used within a call */
 } BufferRole;
 
-typedef struct {
+typedef struct Buffer {
     const Stage *stage;
     BufferRole role;
     int number; /* its place among the program's buffers */
     int port;   /* of an input or output */
     Sym bytes;
-    int first, last; /* the steps that a temporary must last through */
+    int first, last;                 /* the steps that a temporary must last through */
+    const struct Buffer *overwrites; /* the temporary whose memory it takes over, if any */
 } Buffer;
 
 typedef LIST(const Launch *) StepList;

@@ -46,6 +46,8 @@ static void add_work(hone_facts *facts, const Compiled *compiled, const Kernel *
         kernel->product && product_may_use_tf32(lowered->device, &lowered->options, kernel->product);
     if (kernel_last(kernel)->constant)
         return;
+    LIST_EACH (store, kernel->stores)
+        facts->views += store->stage->whole != NULL;
     facts->flops += kernel->product ? product_flops(kernel->product) : 0;
     LIST_EACH (read, kernel->reads) {
         if ((*read)->constant && !counted[(*read)->id])
@@ -94,7 +96,7 @@ void report_loops(Text *text, const Compiled *compiled)
     LIST_EACH (kernel, compiled->kernels) {
         Describer *describer = describer_create(text->arena);
         describer->by_id = true;
-        kernel_describe(describer, *kernel);
+        kernel_describe(describer, compiled->lowered->loops->pool, *kernel);
         text_add(text, "# %s%s\n%s\n", kernel_last(*kernel)->constant ? "at load: " : "",
                  origins_of(text->arena, *kernel), text_string(&describer->text));
     }

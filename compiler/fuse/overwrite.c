@@ -1,0 +1,31 @@
+/* Which arrays a kernel may overwrite as it goes. */
+#include "fuse/kernel.h"
+
+static bool operands_read(Arena *arena, const Kernel *kernel, const Stage *stage)
+{
+    if (!kernel->product)
+        return false;
+    ExprList nodes =
+        expr_collect(arena, (const Expr *[]){kernel->operands[0].element, kernel->operands[1].element}, 2);
+    LIST_EACH (node, nodes)
+        if ((*node)->stage == stage)
+            return true;
+    return false;
+}
+
+/* Every form computes all of a block's values before it stores any, and visits each element once. */
+bool kernel_may_overwrite(Arena *arena, const Kernel *kernel, const Store *store, const Stage *read)
+{
+    const Stage *written = store->stage;
+    if (written->whole || read->type.dtype != written->type.dtype ||
+        type_count(read->type) != type_count(written->type) ||
+        type_count(written->type) != sym_product(kernel->sizes, kernel->rank) ||
+        operands_read(arena, kernel, read))
+        return false;
+    Sym address = stage_address(written, store->coordinates);
+    ExprList nodes = kernel_nodes(arena, kernel);
+    LIST_EACH (node, nodes)
+        if ((*node)->stage == read && stage_address(read, (*node)->syms.items) != address)
+            return false;
+    return true;
+}
