@@ -7,28 +7,26 @@
 
 enum { CHUNK_WEIGHTS = CHUNK * TAPS * LANES };
 
-/* A slot's weight is one tap, or the polynomial of every STEP_Y-th tap at a point. */
-static const struct {
-    int tap; /* -1 for a polynomial */
+/* A slot's weight is one tap; or the polynomial, at a point, of every STEP_Y-th tap up to that one. */
+typedef struct {
+    int tap, is_polynomial;
     f32 point;
-} SLOT_Y[] = {WEIGHT_SLOTS_Y};
+} Slot;
+
+static const Slot SLOT_Y[] = {WEIGHT_SLOTS_Y};
 
 INLINE void weights_across(const vf32 *in, vf32 *out){WEIGHT_TRANSFORM_X}
 
-INLINE void weights_down(int slot, const Right *taps, vf32 *row)
+INLINE void weights_down(Slot slot, const Right *taps, vf32 *row)
 {
     enum { TOP = (TAPS_Y - 1) / STEP_Y };
-    if (SLOT_Y[slot].tap >= 0) {
-        UNROLLED (x, TAPS_X)
-            row[x] = tile_right(taps + (SLOT_Y[slot].tap * TAPS_X + x) * LANES);
-        return;
-    }
-    UNROLLED (x, TAPS_X) {
-        row[x] = tile_right(taps + (TOP * STEP_Y * TAPS_X + x) * LANES);
+    UNROLLED (x, TAPS_X)
+        row[x] = tile_right(taps + x * LANES);
+    if (slot.is_polynomial)
         UNROLLED (n, TOP)
-            row[x] = fma_f32(row[x], splat_f32(SLOT_Y[slot].point),
-                             tile_right(taps + ((TOP - 1 - n) * STEP_Y * TAPS_X + x) * LANES));
-    }
+            UNROLLED (x, TAPS_X)
+                row[x] = fma_f32(row[x], splat_f32(slot.point),
+                                 tile_right(taps + (x - (n + 1) * STEP_Y * TAPS_X) * LANES));
 }
 
 INLINE int tiles_across(int slot)
@@ -37,7 +35,7 @@ INLINE int tiles_across(int slot)
 }
 
 /* Adds a chunk of channels to `height` rows of tiles, from `row`, in one row of positions. */
-INLINE void multiply_rows(int height, int slot, int row, int resume, const f32 *factors, const Right *taps,
+INLINE void multiply_rows(int height, Slot slot, idx row, int resume, const f32 *factors, const Right *taps,
                           vf32 *products, Stream *ahead)
 {
     vf32 sums[SLOTS_X][ROWS * TILES_X];
@@ -46,6 +44,7 @@ INLINE void multiply_rows(int height, int slot, int row, int resume, const f32 *
             sums[j][t] = resume ? products[j * PRODUCTS_POSITION + row * tiles_across(j) + t] : (vf32){0};
     const f32 *rows[2] = {factors + row * TILES_X * FACTORS_TILE,
                           factors + row * (TILES_X - 1) * FACTORS_TILE};
+    taps += slot.tap * TAPS_X * LANES;
     ROLLED (c, CHUNK) {
         vf32 in[TAPS_X], weights[SLOTS_X];
         stream_advance(ahead, RIGHT_PREFETCHES);
@@ -76,7 +75,8 @@ OUT_OF_LINE void multiply(const Args *args, const Block *block, idx panel)
             vf32 *products = block->products + slot * SLOTS_X * PRODUCTS_POSITION;
             for (int row = 0, end = rows[is_spare(SHORT_Y, slot)]; row < end;) {
                 int height = tile_height(end - row);
-                WITH_HEIGHT(multiply_rows, height, slot, row, chunk > 0, factors, taps, products, &ahead);
+                WITH_HEIGHT(multiply_rows, height, SLOT_Y[slot], row, chunk > 0, factors, taps, products,
+                            &ahead);
                 row += height;
             }
         }

@@ -161,8 +161,11 @@ void toom_cook_print_unscaled_weights(Text *text, const Algorithm *algorithm)
         const char *halves[2] = {NULL, NULL}; /* the even powers, and the odd ones over the point */
         for (int n = 0, tap = slot->phase; tap < algorithm->taps; n++, tap += algorithm->step)
             halves[n % 2] = add_term(arena, halves[n % 2], pow(slot->point, n - n % 2), input(arena, tap));
+        /* A pair shares the product, which leaves fewer multiplications and constants than two fused ones. */
+        const char *odd = add_term(arena, NULL, fabs(slot->point), halves[1]);
         print_assignment(text, i,
-                         only >= 0 ? input(arena, only) : add_term(arena, halves[0], slot->point, halves[1]));
+                         only >= 0 ? input(arena, only)
+                                   : add_term(arena, halves[0], copysign(1, slot->point), odd));
     }
 }
 

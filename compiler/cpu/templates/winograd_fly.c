@@ -88,8 +88,10 @@ static void instantiate(Instance *instance, const Problem *problem, const int *v
 
     const Algorithm *down = &tiling.algorithms[Y].full;
     Text slots = {instance_arena(instance)}, across = {instance_arena(instance)};
-    for (int slot = 0; slot < down->slot_count; slot++)
-        text_add(&slots, "{%d, %g}, ", toom_cook_only_tap(down, slot), down->slots[slot].point);
+    for (int slot = 0; slot < down->slot_count; slot++) {
+        int only = toom_cook_only_tap(down, slot), top = (down->taps - 1) / down->step * down->step;
+        text_add(&slots, "{%d, %d, %g}, ", only < 0 ? top : only, only < 0, down->slots[slot].point);
+    }
     toom_cook_print_unscaled_weights(&across, &tiling.algorithms[X].full);
     instance_define_text(instance, "WEIGHT_SLOTS_Y", text_string(&slots));
     instance_define_text(instance, "WEIGHT_TRANSFORM_X", text_string(&across));
