@@ -1,5 +1,4 @@
 # libhone_tune, its worker, and the programs. They see the compiler only through hone.h.
-include(GNUInstallDirs)
 pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.68)
 pkg_check_modules(HDF5 REQUIRED IMPORTED_TARGET hdf5)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
@@ -13,8 +12,6 @@ file(GLOB sources CONFIGURE_DEPENDS store/*.c search/*.c report/*.c)
 add_library(hone_tune_internal STATIC ${sources} common/locate.c measure/process.c measure/trial.c
                                       measure/worker_lab.c)
 target_link_libraries(hone_tune_internal PUBLIC hone_common PkgConfig::HDF5 PkgConfig::SQLITE ${CMAKE_DL_LIBS})
-file(RELATIVE_PATH installed_suites ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_DATADIR}/hone/suites)
-target_compile_definitions(hone_tune_internal PRIVATE HONE_INSTALLED_SUITES="${installed_suites}")
 
 add_library(hone_tune SHARED ${PROJECT_BINARY_DIR}/compiler/library.c)
 target_include_directories(hone_tune INTERFACE include)
@@ -58,3 +55,15 @@ endif()
 
 include(measure/counters.cmake)
 hone_add_counters(hone_measure)
+
+# An installed tree has the build tree's shape, so one search path serves both. With two, CMake would pad
+# the build's with an empty entry, which means the current folder.
+set_target_properties(hone_program bench PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+set_target_properties(hone_tune PROPERTIES INSTALL_RPATH "$ORIGIN")
+set_target_properties(hone-worker PROPERTIES INSTALL_RPATH "$ORIGIN/..")
+set_target_properties(hone hone_tune hone_program bench hone-worker
+                      PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS hone hone_tune hone_program bench RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+install(TARGETS hone-worker DESTINATION lib/hone)
+install(FILES ${PROJECT_SOURCE_DIR}/compiler/include/hone.h include/hone_tune.h DESTINATION include)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/suites DESTINATION share/hone)

@@ -32,5 +32,5 @@ char *locate_worker(void)
 char *hone_suite_folder(void)
 {
     g_autofree char *checkout = locate_checkout();
-    return checkout ? g_build_filename(checkout, "suites", NULL) : beside_library(HONE_INSTALLED_SUITES);
+    return checkout ? g_build_filename(checkout, "suites", NULL) : beside_library("../share/hone/suites");
 }

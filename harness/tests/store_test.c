@@ -11,6 +11,13 @@
 
 TestSuite(store, .timeout = 120);
 
+/* HDF5 1.10 leaks an object's header when that fails its checksum. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libhdf5";
+}
+
 static const Context HERE = {"cpu", "Some Processor", "avx2", 4, "", "generator-1", "gcc 12"};
 
 /* A run of one case, with a winner for the problem "p". */
