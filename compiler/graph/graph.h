@@ -54,6 +54,10 @@ typedef enum {
     OP_SCATTER,
     OP_SORT, /* (numbers x[B,N]): the i64 positions of x's elements in ascending order; stable, NaN last */
 
+    /* (x, and perhaps a proxy of its type): x. Its gradient goes to the proxy, or else nowhere. Only
+     * differentiation reads the proxy. */
+    OP_DETACH,
+
     OP_ASSERT, /* (0-d bool, 0-d i64 details) text: the message, with {} for each detail. No results */
     OP_COND,   /* (0-d bool) two regions with equal result types: the first runs if true, else the second */
     OP_CALL,   /* text (a label): one region, which runs as if inlined */
@@ -63,7 +67,8 @@ typedef enum {
 /* A weight's values. `tensor.data` is NULL where a text graph only declared it. */
 typedef struct {
     Tensor tensor;
-    bool seeded; /* if so, the next four made it, and it prints as them */
+    bool is_parameter; /* training takes it as an input, and gives its gradient */
+    bool seeded;       /* if so, the next four made it, and it prints as them */
     Distribution distribution;
     double a, b;
     uint64_t seed;
@@ -123,8 +128,9 @@ typedef struct {
     LIST(Value) inputs;              /* in order; each is an OP_INPUT of the body, used or not */
     LIST(const char *) output_names; /* output_N, or the name of an input that the model mutates */
     LIST(Guard) guards;
-    Region *open;       /* where graph_add appends */
-    const char *origin; /* what graph_add gives to new nodes */
+    const char *underivable; /* if not NULL, why the importer could not keep the model's gradients */
+    Region *open;            /* where graph_add appends */
+    const char *origin;      /* what graph_add gives to new nodes */
     Map input_set, output_set, guard_set;
 } Graph;
 

@@ -468,6 +468,17 @@ void infer_assert(Inference *in)
     }
 }
 
+void infer_detach(Inference *in)
+{
+    Type x = operand(in, 0);
+    if (in->node->operand_count > 1) {
+        check_operand_count(in, 2);
+        check_dtype(in, 1, x.dtype);
+        check_same_sizes(in, 0, -1);
+    }
+    give(in, x.dtype, x.sizes, x.rank);
+}
+
 void infer_call(Inference *in)
 {
     LIST_EACH (result, in->node->regions[0]->results)

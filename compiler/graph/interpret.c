@@ -194,12 +194,14 @@ static void visit_region(Interpreter *interpreter, const Region *region, Visit v
         if (node->regions[0]) {
             int chosen = !runs ? -1 : node->op == OP_COND && !integer_operand(interpreter, node, 0);
             visit_branches(interpreter, node, chosen, visit);
+        } else if (runs && node->op == OP_DETACH) {
+            bind_result(interpreter, node, 0, interpreter->slots[node->operands[0]]);
         } else if (runs && node->op != OP_ASSERT) {
             run_computation(interpreter, node);
         } else if (runs && visit == REGION_TAKEN) {
             run_assertion(interpreter, node);
         }
-        for (int i = 0; needed && i < node->operand_count; i++)
+        for (int i = 0; needed && i < uses_operand_count(node); i++)
             release(interpreter, node->operands[i]);
     }
 }

@@ -225,7 +225,8 @@ static void print_node(Printer *printer, const Node *node)
 {
     start_line(printer, "");
     if (node->op == OP_INPUT || node->op == OP_WEIGHT) {
-        text_add(printer->text, "%s ", primitive_of(node->op)->name);
+        bool is_parameter = node->op == OP_WEIGHT && node->at.weight->is_parameter;
+        text_add(printer->text, "%s ", is_parameter ? "parameter" : primitive_of(node->op)->name);
         define_value(printer, node->result, node->at.text);
         if (node->op == OP_WEIGHT)
             print_weight(printer, node->at.weight);

@@ -1,6 +1,11 @@
 /* One backward walk. A region's result is used only if the matching result of its node is. */
 #include "graph/uses.h"
 
+int uses_operand_count(const Node *node)
+{
+    return node->op == OP_DETACH ? 1 : node->operand_count;
+}
+
 bool uses_need_result(const Uses *uses, const Node *node, int index)
 {
     Value value = node->result + (Value)index;
@@ -20,7 +25,7 @@ void uses_count(Uses *uses, const Region *region)
     for (int position = region->nodes.count - 1; position >= 0; position--) {
         const Node *node = region->nodes.items[position];
         if (uses_need_node(uses, node))
-            for (int i = 0; i < node->operand_count; i++)
+            for (int i = 0; i < uses_operand_count(node); i++)
                 uses->counts[node->operands[i]]++;
         for (int r = 0; r < MAX_REGIONS && node->regions[r]; r++) {
             for (int i = 0; i < node->result_count; i++)

@@ -16,6 +16,9 @@ void uses_count(Uses *uses, const Region *region);
 /* The uses by a graph's outputs and assertions, and all that they need. */
 Uses uses_of_graph(Arena *arena, const Graph *graph);
 
+/* How many of a node's operands, from the first, its results depend on. */
+int uses_operand_count(const Node *node);
+
 bool uses_need_result(const Uses *uses, const Node *node, int index);
 bool uses_need_node(const Uses *uses, const Node *node);
 

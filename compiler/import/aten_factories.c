@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "import/aten_table.h"
+#include "ops/gradients.h"
 #include "ops/update.h"
 #include "ops/views.h"
 
@@ -207,7 +208,7 @@ const AtenOp ATEN_FACTORIES[] = {
     {"lift_fresh_copy", "default", "self", call_self},
     {"contiguous", "default", "self, memory_format=None", call_self, .aliasing = ALIAS_UNLESS_COPIED},
     {"alias", "default", "self", call_self, .aliasing = ALIAS_ALWAYS},
-    {"detach", "default", "self", call_self, .aliasing = ALIAS_ALWAYS},
+    {"detach", "default", "self", .unary = ops_detach, .aliasing = ALIAS_ALWAYS},
     DROPOUT("dropout"),
     DROPOUT("feature_dropout"),
     DROPOUT("alpha_dropout"),

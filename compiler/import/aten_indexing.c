@@ -1,5 +1,6 @@
 /* ATen's operators that read or replace part of a tensor. */
 #include "import/aten_table.h"
+#include "ops/gradients.h"
 #include "ops/index.h"
 #include "ops/update.h"
 #include "ops/views.h"
@@ -64,8 +65,15 @@ static Value embedding(const Call *call)
 {
     Graph *graph = call->graph;
     Value table = call_self(call);
-    return ops_take(graph, table, 0,
-                    ops_checked_index(graph, call_tensor(call, "indices"), ops_size(graph, table, 0), false));
+    Value indices = ops_checked_index(graph, call_tensor(call, "indices"), ops_size(graph, table, 0), false);
+    Value rows = ops_take(graph, table, 0, indices);
+    if (call_flag(call, "scale_grad_by_freq"))
+        graph->underivable = "an embedding has scale_grad_by_freq";
+    Sym padding = call_size(call, "padding_idx");
+    if (sym_is(padding, -1))
+        return rows;
+    Value is_padding = ops_with_size(graph, SCALAR_EQ, indices, padding);
+    return ops_derive_unless(graph, rows, rows, ops_unsqueeze(graph, is_padding, ops_rank(graph, indices)));
 }
 
 static Value checked_index(const Call *call)

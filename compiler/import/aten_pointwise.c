@@ -109,7 +109,7 @@ static Value hardtanh(const Call *call)
 {
     Operand low = call_operand(call, "min_val"), high = call_operand(call, "max_val");
     Value x = call_self(call);
-    return ops_cast(call->graph, ops_clamp(call->graph, x, &low, &high), ops_dtype(call->graph, x));
+    return ops_hard_tanh(call->graph, x, low, high);
 }
 
 static Value threshold(const Call *call)

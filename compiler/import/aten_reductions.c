@@ -1,5 +1,6 @@
 /* ATen's reductions, and softmax. */
 #include "import/aten_table.h"
+#include "ops/gradients.h"
 #include "ops/reduce.h"
 #include "ops/views.h"
 
@@ -60,7 +61,8 @@ static Value position_of_extreme(const Call *call)
 
 static Argument extreme_with_position(const Call *call)
 {
-    Value values = extreme(call);
+    Value values =
+        finish(call, ops_pick_extreme(call->graph, call->variant, call_self(call), 0, nonempty_axes(call)));
     return argument_tensors(call->graph, (Value[]){values, position_of_extreme(call)}, 2);
 }
 
@@ -87,7 +89,7 @@ static Argument spread_with_mean(const Call *call)
     Moments moments = ops_moments(graph, x, axes, correction);
     Value results[] = {moments.variance, moments.mean};
     if (call->variant == DEVIATION)
-        results[0] = ops_unary(graph, SCALAR_SQRT, results[0]);
+        results[0] = ops_unary(graph, SCALAR_SQRT, ops_flat_at_zero(graph, results[0]));
     for (int i = 0; i < 2; i++)
         results[i] = ops_squeeze(graph, ops_cast(graph, results[i], ops_dtype(graph, x)),
                                  call_flag(call, "keepdim") ? 0 : axes);

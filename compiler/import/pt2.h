@@ -15,6 +15,7 @@ typedef struct {
     const json_t *payloads[2]; /* the descriptions of the weights and of the constants */
     Map symbols;               /* a size's name to its Sym */
     Map weights;               /* a Tensor to its Value, so that tied weights are one */
+    bool no_grad;              /* inside torch.no_grad() */
 } Importer;
 
 /* The memory that a tensor and its views share in PyTorch. A write gives it a new value. */

@@ -4,9 +4,16 @@
 
 #include "import/aten_table.h"
 #include "import/pt2.h"
+#include "ops/gradients.h"
 #include "ops/views.h"
 
-enum { KEYWORD_ARGUMENT = 2, AUTOCAST_ENABLED = 2, AUTOCAST_BODY = 4, GRAD_MODE_BODY = 1 };
+enum {
+    KEYWORD_ARGUMENT = 2,
+    AUTOCAST_ENABLED = 2,
+    AUTOCAST_BODY = 4,
+    GRAD_MODE_ENABLED = 0,
+    GRAD_MODE_BODY = 1
+};
 
 typedef struct {
     Scope *scope;
@@ -117,6 +124,8 @@ static Variable *result_variable(const Step *step, int position, Argument result
     Importer *importer = step->scope->importer;
     Aliasing aliasing = aten_aliasing(step->aten);
     bool aliases = aliasing == ALIAS_ALWAYS || (aliasing == ALIAS_UNLESS_COPIED && kept_memory(step));
+    if (result.kind == ARGUMENT_TENSOR && importer->no_grad && !step->in_place)
+        result.tensor = ops_detach(importer->graph, result.tensor);
     if (result.kind != ARGUMENT_TENSOR || (!aliases && !step->in_place))
         return variable_create(importer, result);
     JsonList sources = pt2_items(importer, input_at(step, 0));
@@ -234,7 +243,11 @@ static void run_inline(const Step *step, int position)
 
 static void run_grad_mode(const Step *step)
 {
+    Importer *importer = step->scope->importer;
+    bool outer = importer->no_grad;
+    importer->no_grad = !json_need_bool(input_at(step, GRAD_MODE_ENABLED), "as_bool");
     run_inline(step, GRAD_MODE_BODY);
+    importer->no_grad = outer;
 }
 
 static void run_without_autocast(const Step *step)

@@ -7,6 +7,7 @@
 
 #include "import/aten_table.h"
 #include "import/pt2.h"
+#include "ops/gradients.h"
 #include "ops/update.h"
 
 static const int64_t LARGE = (int64_t)1 << 60;
@@ -36,13 +37,25 @@ Argument variable_read(Importer *importer, const Variable *variable)
         ops_repeat_view(importer->graph, variable->base, variable->value.tensor, variable->storage->current));
 }
 
+static bool is_detached(const Graph *graph, const Variable *variable)
+{
+    Value view = variable->value.tensor;
+    while (view != variable->base && graph_node(graph, view)->op != OP_DETACH)
+        view = graph_node(graph, view)->operands[0];
+    return view != variable->base;
+}
+
+/* A write that autograd does not record changes a tensor's value and leaves its history. */
 void variable_write(Importer *importer, const Variable *variable, Value value)
 {
     Storage *storage = variable->storage;
     if (storage->read_only)
         pt2_refuse_write(storage->read_only);
-    storage->current =
-        ops_write_view(importer->graph, storage->current, variable_read(importer, variable).tensor, value);
+    Graph *graph = importer->graph;
+    Value whole = ops_write_view(graph, storage->current, variable_read(importer, variable).tensor, value);
+    storage->current = importer->no_grad ? ops_derive_as(graph, whole, storage->current) : whole;
+    if (!importer->no_grad && is_detached(graph, variable))
+        graph->underivable = "it writes to a detached tensor outside torch.no_grad()";
     storage->written = true;
 }
 

@@ -87,8 +87,11 @@ Value pt2_weight(Importer *importer, const char *name)
         const char *entry =
             arena_printf(importer->scratch, "data/%s/%s", KINDS[i], json_need_string(payload, "path_name"));
         Weight *weight = NEW(importer->graph->arena, Weight);
-        read_tensor(importer, name, json_need(payload, "tensor_meta", JSON_OBJECT),
-                    archive_read(importer->archive, entry), &weight->tensor);
+        const json_t *meta = json_need(payload, "tensor_meta", JSON_OBJECT);
+        read_tensor(importer, name, meta, archive_read(importer->archive, entry), &weight->tensor);
+        weight->is_parameter = json_is_true(json_object_get(payload, "is_param")) &&
+                               json_is_true(json_object_get(meta, "requires_grad")) &&
+                               dtype_is_float(weight->tensor.dtype);
         return add_weight(importer, name, weight);
     }
     fail("the archive is damaged: it lacks the weight '%s'. Export it again", name);

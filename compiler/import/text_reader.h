@@ -135,6 +135,6 @@ Argument reader_loop(Reader *reader);
 /* ---- text_weight.c ---- */
 
 /* Reads what follows a weight's type. */
-const Weight *reader_weight(Reader *reader, Type type);
+const Weight *reader_weight(Reader *reader, Type type, bool is_parameter);
 
 #endif

@@ -83,14 +83,14 @@ static const char *read_outer_name(Reader *reader, const char *name)
     return arena_printf(reader->arena, "%s_%d", name, (*(int *)*count)++);
 }
 
-static void read_tensor(Reader *reader, OpKind op)
+static void read_tensor(Reader *reader, OpKind op, bool is_parameter)
 {
     const Token *place = reader->next;
     const char *name = reader_take_free_name(reader), *outer_name = read_outer_name(reader, name);
     reader_expect(reader, ":");
     Type type = read_type(reader);
     Attributes at = {.text = outer_name, .dtype = type.dtype, .sizes = {type.sizes, type.rank}};
-    at.weight = op == OP_WEIGHT ? reader_weight(reader, type) : NULL;
+    at.weight = op == OP_WEIGHT ? reader_weight(reader, type, is_parameter) : NULL;
     reader->blamed = *place;
     reader->graph->origin = reader->scope->origin;
     text_scope_bind(reader->scope, name,
@@ -99,12 +99,17 @@ static void read_tensor(Reader *reader, OpKind op)
 
 static void read_input(Reader *reader)
 {
-    read_tensor(reader, OP_INPUT);
+    read_tensor(reader, OP_INPUT, false);
 }
 
 static void read_weight(Reader *reader)
 {
-    read_tensor(reader, OP_WEIGHT);
+    read_tensor(reader, OP_WEIGHT, false);
+}
+
+static void read_parameter(Reader *reader)
+{
+    read_tensor(reader, OP_WEIGHT, true);
 }
 
 static void read_origin(Reader *reader)
@@ -204,8 +209,9 @@ Argument reader_loop(Reader *reader)
 static const struct {
     const char *word;
     void (*read)(Reader *reader);
-} STATEMENTS[] = {{"size", read_size},     {"guard", read_guard},   {"input", read_input},
-                  {"weight", read_weight}, {"origin", read_origin}, {"output", read_output}};
+} STATEMENTS[] = {{"size", read_size},     {"guard", read_guard},         {"input", read_input},
+                  {"weight", read_weight}, {"parameter", read_parameter}, {"origin", read_origin},
+                  {"output", read_output}};
 
 /* The words that begin statements are not reserved: `weight = ...` is an assignment. */
 static bool starts_assignment(const Token *token)

@@ -70,10 +70,13 @@ static void read_elements(Reader *reader, Tensor *tensor)
     dtype_store(tensor->dtype, tensor->data, 1, given.count, values);
 }
 
-const Weight *reader_weight(Reader *reader, Type type)
+const Weight *reader_weight(Reader *reader, Type type, bool is_parameter)
 {
     Weight *weight = NEW(reader->graph->arena, Weight);
     weight->tensor = declare(type);
+    weight->is_parameter = is_parameter;
+    if (is_parameter && !dtype_is_float(type.dtype))
+        fail("a parameter must be floating-point, not %s", dtype_name(type.dtype));
     reader->weight_count++;
     if (!reader_accept(reader, "="))
         return weight;

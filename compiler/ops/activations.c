@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "ops/pointwise.h"
+#include "ops/gradients.h"
 #include "ops/views.h"
 
 static Value widened(Graph *graph, Value x)
@@ -38,23 +38,37 @@ static Value exp_of_negative(Graph *graph, Value x)
 
 static Value log_one_plus_exp(Graph *graph, Value x)
 {
-    return ops_unary(graph, SCALAR_LOG1P, ops_unary(graph, SCALAR_EXP, x));
+    Value y = ops_unary(graph, SCALAR_LOG1P, ops_unary(graph, SCALAR_EXP, x));
+    return ops_derive_by_slope(graph, y, x, ops_sigmoid(graph, x));
 }
 
 Value ops_relu(Graph *graph, Value x)
 {
-    return ops_with_constant(graph, SCALAR_MAX, x, 0);
+    Value y = ops_with_constant(graph, SCALAR_MAX, x, 0);
+    return ops_derive_unless(graph, y, x, ops_with_constant(graph, SCALAR_LE, y, 0));
 }
 
 Value ops_relu6(Graph *graph, Value x)
 {
-    return ops_with_constant(graph, SCALAR_MIN, ops_relu(graph, x), 6);
+    return ops_hard_tanh(graph, x, operand_known(HONE_I64, (Scalar){0}),
+                         operand_known(HONE_I64, (Scalar){.integer = 6}));
+}
+
+/* Unlike a clamp, it has no gradient at the bounds themselves. */
+Value ops_hard_tanh(Graph *graph, Value x, Operand low, Operand high)
+{
+    Operand self = operand_tensor(graph, x);
+    Value y = ops_cast(graph, ops_clamp(graph, x, &low, &high), ops_dtype(graph, x));
+    Value below = ops_compare(graph, SCALAR_LE, self, low),
+          beyond = ops_compare(graph, SCALAR_LE, high, self);
+    return ops_derive_unless(graph, y, x, ops_binary(graph, SCALAR_OR, below, beyond));
 }
 
 Value ops_sigmoid(Graph *graph, Value x)
 {
-    return rounded(graph, ops_reciprocal(graph, plus(graph, exp_of_negative(graph, widened(graph, x)), 1)),
-                   x);
+    Value wide = widened(graph, x), y = ops_reciprocal(graph, plus(graph, exp_of_negative(graph, wide), 1));
+    Value slope = ops_mul(graph, y, ops_sub(graph, ops_constant(graph, y, 1), y));
+    return rounded(graph, ops_derive_by_slope(graph, y, wide, slope), x);
 }
 
 Value ops_log_sigmoid(Graph *graph, Value x)
@@ -133,7 +147,8 @@ Value ops_leaky_relu(Graph *graph, Value x, Value slope)
 Value ops_elu(Graph *graph, Value x, double alpha, double scale, double input_scale)
 {
     Value wide = widened(graph, x), line = times(graph, wide, scale);
-    Value curve =
-        times(graph, ops_unary(graph, SCALAR_EXPM1, times(graph, wide, input_scale)), alpha * scale);
-    return rounded(graph, ops_select(graph, above(graph, wide, 0), line, curve), x);
+    Value positive = above(graph, wide, 0), exponent = times(graph, wide, input_scale);
+    exponent = ops_derive_unless(graph, exponent, exponent, positive); /* where the unused curve overflows */
+    Value curve = times(graph, ops_unary(graph, SCALAR_EXPM1, exponent), alpha * scale);
+    return rounded(graph, ops_select(graph, positive, line, curve), x);
 }

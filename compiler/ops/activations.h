@@ -2,10 +2,11 @@
 #ifndef HONE_OPS_ACTIVATIONS_H
 #define HONE_OPS_ACTIVATIONS_H
 
-#include "ops/core.h"
+#include "ops/pointwise.h"
 
 Value ops_relu(Graph *graph, Value x);
 Value ops_relu6(Graph *graph, Value x);
+Value ops_hard_tanh(Graph *graph, Value x, Operand low, Operand high);
 Value ops_sigmoid(Graph *graph, Value x);
 Value ops_log_sigmoid(Graph *graph, Value x);
 Value ops_hard_sigmoid(Graph *graph, Value x);

@@ -1,6 +1,7 @@
 /* See norms.h. */
 #include "ops/norms.h"
 
+#include "ops/gradients.h"
 #include "ops/pointwise.h"
 #include "ops/reduce.h"
 #include "ops/views.h"
@@ -41,11 +42,27 @@ static Value inverse_deviation(Graph *graph, Value variance, double epsilon)
     return ops_rsqrt(graph, ops_with_constant(graph, SCALAR_ADD, variance, epsilon));
 }
 
+static Value mean_keeping(Graph *graph, Value x, Axes axes)
+{
+    return ops_keep_axes(graph, ops_mean(graph, x, axes), x, axes);
+}
+
+/* The change of y with x. Its gradient takes two independent sums, where the derived one takes a chain. */
+static Value standard_tangent(Graph *graph, Value x, Value y, Value inverse, Axes axes)
+{
+    y = ops_detach(graph, y);
+    Value scaled = ops_mul(graph, ops_widen(graph, x), ops_detach(graph, inverse));
+    Value along_y = ops_mul(graph, y, mean_keeping(graph, ops_mul(graph, y, scaled), axes));
+    return ops_sub(graph, ops_sub(graph, scaled, mean_keeping(graph, scaled, axes)), along_y);
+}
+
 static Normalized standardize(Graph *graph, Value x, Axes axes, double epsilon)
 {
     Moments moments = ops_moments(graph, x, axes, 0);
     Value inverse = inverse_deviation(graph, moments.variance, epsilon);
-    return (Normalized){ops_mul(graph, moments.centered, inverse), moments.mean, inverse};
+    Value y = ops_mul(graph, moments.centered, inverse);
+    return (Normalized){ops_derive_as(graph, y, standard_tangent(graph, x, y, inverse, axes)), moments.mean,
+                        inverse};
 }
 
 Value ops_batch_norm(Graph *graph, Value x, Value mean, Value variance, Norm norm)
@@ -85,7 +102,7 @@ Value ops_rms_norm(Graph *graph, Value x, Shape sizes, Norm norm)
 {
     Axes axes = last_axes(graph, x, sizes);
     Value wide = ops_widen(graph, x);
-    Value power = ops_keep_axes(graph, ops_mean(graph, ops_mul(graph, wide, wide), axes), x, axes);
+    Value power = mean_keeping(graph, ops_mul(graph, wide, wide), axes);
     Value unit = ops_mul(graph, wide, inverse_deviation(graph, power, norm.epsilon));
     return scale_and_shift(graph, unit, norm.weight, norm.bias, ops_dtype(graph, x));
 }

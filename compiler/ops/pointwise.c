@@ -4,6 +4,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "ops/gradients.h"
 #include "ops/reduce.h"
 #include "ops/views.h"
 
@@ -256,14 +257,21 @@ Value ops_lerp(Graph *graph, Value from, Value to, Operand weight)
     return ops_cast(graph, ops_add(graph, ops_select(graph, near, ends.a, ends.b), step), ends.result);
 }
 
+/* At a tie the whole gradient goes to x, where SCALAR_MIN and SCALAR_MAX would share it. */
+static Value bounded(Graph *graph, ScalarOp op, Value x, Value bound)
+{
+    Value y = ops_binary(graph, op, x, bound);
+    return ops_derive_as(graph, y, ops_select(graph, ops_binary(graph, SCALAR_EQ, y, x), x, bound));
+}
+
 Value ops_clamp(Graph *graph, Value x, const Operand *low, const Operand *high)
 {
     Operand self = operand_tensor(graph, x);
     DType result = ops_result_type(graph, (Operand[]){self, low ? *low : self, high ? *high : self}, 3);
     x = ops_cast(graph, x, result);
     if (low)
-        x = ops_binary(graph, SCALAR_MAX, x, ops_convert(graph, *low, result));
-    return high ? ops_binary(graph, SCALAR_MIN, x, ops_convert(graph, *high, result)) : x;
+        x = bounded(graph, SCALAR_MAX, x, ops_convert(graph, *low, result));
+    return high ? bounded(graph, SCALAR_MIN, x, ops_convert(graph, *high, result)) : x;
 }
 
 static Value floating(Graph *graph, Value x)

@@ -51,16 +51,22 @@ static Value numbered(Graph *graph, Value x, int count)
                        shape_join(shape_filled(first, 1), pooled));
 }
 
+static Value window_positions(Graph *graph, Value x, const Pool *pool)
+{
+    return windows(graph, numbered(graph, x, pool->window.count), pool, dtype_highest(HONE_I64));
+}
+
 Value ops_max_pool(Graph *graph, Value x, const Pool *pool)
 {
     Value values = windows(graph, x, pool, dtype_lowest(ops_dtype(graph, x)));
-    return ops_reduce(graph, REDUCE_MAX, values, window_axes(graph, x, pool));
+    return ops_pick_extreme(graph, REDUCE_MAX, values, window_positions(graph, x, pool),
+                            window_axes(graph, x, pool));
 }
 
 Value ops_max_pool_positions(Graph *graph, Value x, const Pool *pool)
 {
     Value values = windows(graph, x, pool, dtype_lowest(ops_dtype(graph, x)));
-    Value positions = windows(graph, numbered(graph, x, pool->window.count), pool, dtype_highest(HONE_I64));
+    Value positions = window_positions(graph, x, pool);
     return ops_reduce_positions(graph, REDUCE_ARGMAX, values, positions, window_axes(graph, x, pool));
 }
 
@@ -168,7 +174,7 @@ Value ops_adaptive_average_pool(Graph *graph, Value x, Shape sizes)
 Value ops_adaptive_max_pool(Graph *graph, Value x, Shape sizes)
 {
     Bins bins = adaptive_bins(graph, x, sizes, false);
-    return ops_reduce(graph, REDUCE_MAX, bins.values, bins.places);
+    return ops_pick_extreme(graph, REDUCE_MAX, bins.values, 0, bins.places);
 }
 
 Value ops_adaptive_max_pool_positions(Graph *graph, Value x, Shape sizes)

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "ops/gradients.h"
 #include "ops/pointwise.h"
 #include "ops/views.h"
 
@@ -64,11 +65,24 @@ Value ops_reduce_positions(Graph *graph, Reducer reducer, Value x, Value positio
                         axes);
 }
 
+static Value row_major_positions(Graph *graph, Value x, Axes axes)
+{
+    return ops_reshape(graph, ops_iota(graph, reduced_count(graph, x, axes)), collapsed(graph, x, ~axes));
+}
+
 Value ops_find_extreme(Graph *graph, Reducer reducer, Value x, Axes axes)
 {
-    Value positions = ops_iota(graph, reduced_count(graph, x, axes));
-    return ops_reduce_positions(graph, reducer, x, ops_reshape(graph, positions, collapsed(graph, x, ~axes)),
-                                axes);
+    return ops_reduce_positions(graph, reducer, x, row_major_positions(graph, x, axes), axes);
+}
+
+Value ops_pick_extreme(Graph *graph, Reducer reducer, Value x, Value positions, Axes axes)
+{
+    Value extreme = ops_reduce(graph, reducer, x, axes);
+    if (extreme == x)
+        return x;
+    Value place = ops_reduce_positions(graph, reducer == REDUCE_MAX ? REDUCE_ARGMAX : REDUCE_ARGMIN, x,
+                                       positions ? positions : row_major_positions(graph, x, axes), axes);
+    return ops_derive_as(graph, extreme, graph_node(graph, place)->result);
 }
 
 void ops_require_elements(Graph *graph, Value x, Axes axes)
@@ -144,7 +158,7 @@ Value ops_log_sum_exp(Graph *graph, Value x, Axes axes)
 {
     DType result = dtype_floating(ops_dtype(graph, x));
     x = ops_widen(graph, ops_cast(graph, x, result));
-    Value peak = ops_reduce(graph, REDUCE_MAX, x, axes), zero = ops_constant(graph, x, 0);
+    Value peak = ops_detach(graph, ops_reduce(graph, REDUCE_MAX, x, axes)), zero = ops_constant(graph, x, 0);
     peak = ops_select(graph, ops_is_infinite(graph, peak), zero, peak);
     Value powers = ops_unary(graph, SCALAR_EXP, ops_sub(graph, x, ops_keep_axes(graph, peak, x, axes)));
     Value logarithm = ops_unary(graph, SCALAR_LOG, ops_reduce(graph, REDUCE_SUM, powers, axes));
@@ -166,7 +180,8 @@ Value ops_vector_norm(Graph *graph, Value x, Axes axes, double order)
         Value nonzero = ops_with_constant(graph, SCALAR_NE, size, 0);
         norm = ops_reduce(graph, REDUCE_SUM, ops_cast(graph, nonzero, HONE_I64), axes);
     } else {
-        norm = raise(graph, ops_reduce(graph, REDUCE_SUM, raise(graph, size, order), axes), 1 / order);
+        Value sum = ops_reduce(graph, REDUCE_SUM, raise(graph, ops_flat_at_zero(graph, size), order), axes);
+        norm = raise(graph, ops_flat_at_zero(graph, sum), 1 / order);
     }
     return ops_cast(graph, norm, ops_dtype(graph, x));
 }
@@ -175,6 +190,14 @@ static Value replace(Graph *graph, Value x, double old, double new)
 {
     Value found = ops_with_constant(graph, SCALAR_EQ, x, old);
     return ops_select(graph, found, ops_constant(graph, x, new), x);
+}
+
+/* The change of y with x, in terms of y alone, so that the backward pass needs nothing else. */
+static Value softmax_tangent(Graph *graph, Value x, Value y, Axes axes, SoftmaxForm form)
+{
+    Value shares = ops_detach(graph, form == SOFTMAX_LOG ? ops_unary(graph, SCALAR_EXP, y) : y);
+    Value centered = ops_sub(graph, x, reduce_keeping(graph, REDUCE_SUM, ops_mul(graph, shares, x), axes));
+    return form == SOFTMAX_LOG ? centered : ops_mul(graph, shares, centered);
 }
 
 Value ops_softmax(Graph *graph, Value x, int axis, SoftmaxForm form)
@@ -189,5 +212,6 @@ Value ops_softmax(Graph *graph, Value x, int axis, SoftmaxForm form)
         sum = replace(graph, sum, 0, 1);
     Value result = form == SOFTMAX_LOG ? ops_sub(graph, shifted, ops_unary(graph, SCALAR_LOG, sum))
                                        : ops_mul(graph, powers, ops_reciprocal(graph, sum));
+    result = ops_derive_as(graph, result, softmax_tangent(graph, wide, result, axes, form));
     return ops_cast(graph, result, ops_dtype(graph, x));
 }

@@ -18,6 +18,10 @@ Value ops_reduce_positions(Graph *graph, Reducer reducer, Value x, Value positio
 /* REDUCE_ARGMIN or REDUCE_ARGMAX: the row-major position within the reduced axes. */
 Value ops_find_extreme(Graph *graph, Reducer reducer, Value x, Axes axes);
 
+/* The minimum or maximum. Its gradient goes to one element, where ops_reduce's is shared among ties: the
+ * one lowest in `positions`, which broadcasts to x; or, if that is 0, the first. */
+Value ops_pick_extreme(Graph *graph, Reducer reducer, Value x, Value positions, Axes axes);
+
 /* Fails, or adds a guard, unless there is an element to take the extreme of. */
 void ops_require_elements(Graph *graph, Value x, Axes axes);
 

@@ -2,9 +2,10 @@
  * the builder can make. */
 #include "ops/update.h"
 
+#include "ops/gradients.h"
 #include "ops/views.h"
 
-static Value unpermute(Graph *graph, Value x, Syms axes)
+Value ops_unpermute(Graph *graph, Value x, Syms axes)
 {
     Shape inverse = {.count = axes.count};
     for (int i = 0; i < axes.count; i++)
@@ -12,13 +13,18 @@ static Value unpermute(Graph *graph, Value x, Syms axes)
     return ops_permute(graph, x, inverse);
 }
 
-/* Moves a slice's elements to where they were in `whole`, with zeros around and between them. */
-static Value unslice(Graph *graph, Value part, const Attributes *slice, Shape whole)
+Value ops_unslice(Graph *graph, Value part, const Attributes *slice, Shape whole)
 {
     Shape before = {0}, after = {0};
     for (int i = 0; i < whole.count; i++) {
-        part = ops_spread(graph, part, i, slice->step.items[i]);
-        shape_push(&before, slice->start.items[i]);
+        Sym start = slice->start.items[i], step = slice->step.items[i];
+        if (sym_hint(step) < 0) {
+            start = sym_add(start, sym_mul(step, sym_offset(ops_size(graph, part, i), -1)));
+            step = sym_scale(step, -1);
+            part = ops_flip(graph, part, axes_between(i, i + 1));
+        }
+        part = ops_spread(graph, part, i, step);
+        shape_push(&before, start);
         shape_push(&after, sym_sub(whole.items[i], sym_add(before.items[i], ops_size(graph, part, i))));
     }
     return ops_pad(graph, part, before, after, (Scalar){0});
@@ -28,8 +34,8 @@ static Value write_slice(Graph *graph, Value whole, const Attributes *slice, Val
 {
     Shape sizes = ops_shape(graph, whole);
     Value yes = ops_literal(graph, HONE_BOOL, (Scalar){.integer = 1}, HONE_BOOL);
-    Value written = unslice(graph, ops_broadcast(graph, yes, ops_shape(graph, part)), slice, sizes);
-    return ops_select(graph, written, unslice(graph, part, slice, sizes), whole);
+    Value written = ops_unslice(graph, ops_broadcast(graph, yes, ops_shape(graph, part)), slice, sizes);
+    return ops_select(graph, written, ops_unslice(graph, part, slice, sizes), whole);
 }
 
 Value ops_write_view(Graph *graph, Value base, Value view, Value source)
@@ -41,9 +47,11 @@ Value ops_write_view(Graph *graph, Value base, Value view, Value source)
         if (node->op == OP_RESHAPE)
             source = ops_reshape(graph, source, ops_shape(graph, view));
         else if (node->op == OP_PERMUTE)
-            source = unpermute(graph, source, node->at.axes);
+            source = ops_unpermute(graph, source, node->at.axes);
         else if (node->op == OP_SLICE)
             source = write_slice(graph, view, &node->at, source);
+        else if (node->op == OP_DETACH)
+            source = ops_derive_as(graph, source, view);
         else
             fail("writing through a view that repeats elements, or whose place depends on data, is not "
                  "supported");

@@ -12,4 +12,10 @@ Value ops_write_view(Graph *graph, Value base, Value view, Value source);
 /* The same view of `other`, which has the type of `base`. */
 Value ops_repeat_view(Graph *graph, Value base, Value view, Value other);
 
+/* Undoes OP_PERMUTE. */
+Value ops_unpermute(Graph *graph, Value x, Syms axes);
+
+/* Moves a slice's elements to where they were in `whole`, with zeros around and between them. */
+Value ops_unslice(Graph *graph, Value part, const Attributes *slice, Shape whole);
+
 #endif

@@ -8,8 +8,8 @@
  * its pool, so several threads may copy one graph. The other passes share their input's pool. */
 Graph *pass_copy(Arena *arena, const Graph *graph);
 
-/* Inlines calls, merges equal nodes, folds ops on literals, drops what changes no bit (a cast to the
- * same type, a view that is the identity, a multiplication by 1) and removes dead nodes. Inputs,
+/* Inlines calls, drops detaches, merges equal nodes, folds ops on literals, drops what changes no bit (a cast
+ * to the same type, a view that is the identity, a multiplication by 1) and removes dead nodes. Inputs,
  * guards and assertions that could fail all stay. */
 Graph *pass_simplify(Arena *arena, const Graph *graph);
 

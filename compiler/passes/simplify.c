@@ -285,7 +285,9 @@ static void simplify_node(Rewriter *rewriter, const Node *node)
         has_condition ? uniform_literal(rewriter->to, rewriter->map[node->operands[0]]) : NULL;
     if (node->op == OP_ASSERT && known && known->at.value.integer)
         return;
-    if (node->op == OP_CALL)
+    if (node->op == OP_DETACH)
+        rewriter->map[node->result] = rewriter->map[node->operands[0]];
+    else if (node->op == OP_CALL)
         rewrite_inline(rewriter, node, node->regions[0]);
     else if (node->op == OP_COND && known)
         rewrite_inline(rewriter, node, node->regions[!known->at.value.integer]);
