@@ -5,8 +5,8 @@
 #include "import/aten_table.h"
 #include "ops/reduce.h"
 
-static const AtenOp *const FAMILIES[] = {ATEN_POINTWISE,  ATEN_VIEWS,    ATEN_INDEXING, ATEN_FACTORIES,
-                                         ATEN_REDUCTIONS, ATEN_PRODUCTS, ATEN_LAYERS};
+const AtenOp *const ATEN_FAMILIES[] = {ATEN_REDUCTIONS, ATEN_VIEWS,    ATEN_INDEXING, ATEN_FACTORIES,
+                                       ATEN_POINTWISE,  ATEN_PRODUCTS, ATEN_LAYERS,   NULL};
 
 /* NumPy's names, and others, for ops that have the same overloads under ATen's own. */
 static const char *const SYNONYMS[][2] = {
@@ -66,8 +66,8 @@ const AtenOp *aten_find(const char *name)
             length = strlen(name);
         }
     }
-    for (int i = 0; i < COUNT_OF(FAMILIES); i++)
-        for (const AtenOp *op = FAMILIES[i]; op->name; op++)
+    for (const AtenOp *const *family = ATEN_FAMILIES; *family; family++)
+        for (const AtenOp *op = *family; op->name; op++)
             if (spells(name, length, op->name) && (!overload || has_overload(op, overload)))
                 return op;
     return NULL;

@@ -52,17 +52,15 @@ static Sym range_length(Argument start, Argument end, Argument step, const Opera
     return sym_const((int64_t)length);
 }
 
-static Argument integer_or(const Call *call, const char *name, int64_t absent)
-{
-    return call_has(call, name) ? call_argument(call, name)
-                                : (Argument){ARGUMENT_INTEGER, .integer = sym_const(absent)};
-}
-
 static Value arange(const Call *call)
 {
     Graph *graph = call->graph;
-    Argument start = integer_or(call, "start", 0), end = call_argument(call, "end"),
-             step = integer_or(call, "step", 1);
+    Argument start = call_argument(call, "start"), end = call_argument(call, "end");
+    Argument step = call_argument(call, "step");
+    if (end.kind == ARGUMENT_NONE) { /* a lone argument is the end */
+        end = start;
+        start = (Argument){ARGUMENT_INTEGER, .integer = sym_const(0)};
+    }
     Operand operands[] = {argument_operand(graph, start), argument_operand(graph, end),
                           argument_operand(graph, step)};
     DType dtype = call_dtype(call, ops_result_type(graph, operands, 3));
@@ -192,8 +190,7 @@ const AtenOp ATEN_FACTORIES[] = {
     {"fill", "Scalar Tensor", "self, value", full_like, FILL_GIVEN},
     {"zero", "default", "self", full_like, 0},
     {"scalar_tensor", "default", "s, " PLACEMENT, scalar_tensor},
-    {"arange", "default", "end, " PLACEMENT, arange},
-    {"arange", "start start_step", "start, end, step=1, " PLACEMENT, arange},
+    {"arange", "default start start_step", "start, end=None, step=1, " PLACEMENT, arange},
     {"linspace", "default", "start, end, steps, " PLACEMENT, linspace},
     {"eye", "default m", "n, m=None, " PLACEMENT, eye},
 

@@ -30,6 +30,7 @@ struct AtenOp {
 /* Each ends with an empty row. */
 extern const AtenOp ATEN_POINTWISE[], ATEN_VIEWS[], ATEN_INDEXING[], ATEN_FACTORIES[], ATEN_REDUCTIONS[],
     ATEN_PRODUCTS[], ATEN_LAYERS[];
+extern const AtenOp *const ATEN_FAMILIES[]; /* all of those, then NULL */
 
 /* The parameters with which many ops place their result. Only the dtype has a meaning here. */
 #define PLACEMENT "dtype=None, layout=None, device=None, pin_memory=None"

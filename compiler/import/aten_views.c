@@ -147,6 +147,8 @@ static Argument split(const Call *call)
     if (call->arguments[1].kind == ARGUMENT_LIST)
         return listed_pieces(call);
     Sym size = argument_size(call->arguments[1]);
+    if (sym_hint(size) < MIN(sym_hint(split_length(call)), 1))
+        fail("the size of a piece must be positive");
     return equal_pieces(call, size, sym_max(sym_ceil_div(split_length(call), size), sym_const(1)), false);
 }
 

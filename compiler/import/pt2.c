@@ -13,7 +13,7 @@ static const char PROGRAM_ENTRY[] = "models/model.json";
 
 static _Noreturn void refuse_file(const char *what)
 {
-    fail("%s. Export the model with PyTorch 2.9 or later: "
+    fail("%s. Export the model with PyTorch 2.10 or later: "
          "torch.export.save(torch.export.export(model.eval(), example_inputs), \"model.pt2\")",
          what);
 }

@@ -15,7 +15,7 @@ void pt2_open_weights(Importer *importer)
             arena_printf(importer->scratch, "data/%s/model_%s_config.json", KINDS[i], KINDS[i]);
         if (!archive_has(importer->archive, name))
             fail("the archive lacks %s, so it is damaged or its weights are pickled. Export it again with "
-                 "PyTorch 2.9 or later",
+                 "PyTorch 2.10 or later",
                  name);
         const json_t *config = json_parse(importer->scratch, archive_read(importer->archive, name), name);
         importer->payloads[i] = json_need(config, "config", JSON_OBJECT);

@@ -47,7 +47,10 @@ Value ops_reshape_axes(Graph *graph, Value x, int first, int end, Shape sizes)
     if (first < 0 || first > end || end > old.count)
         fail("%s has too few axes", ops_describe(graph, x));
     Shape replaced = shape_part(old, first, end), inferred = infer_size(replaced, sizes);
-    if (!ops_assume_equal(graph, shape_product(replaced), shape_product(inferred)))
+    bool fits = ops_assume_equal(graph, shape_product(replaced), shape_product(inferred));
+    for (int i = 0; i < inferred.count; i++)
+        fits &= sym_hint(inferred.items[i]) >= 0;
+    if (!fits)
         fail("cannot reshape %s to %s", shape_string(graph, replaced), shape_string(graph, sizes));
     Shape all = shape_join(shape_join(shape_part(old, 0, first), inferred), shape_part(old, end, old.count));
     if (has_shape(graph, x, all))
@@ -134,7 +137,7 @@ static Value restate_size(Graph *graph, Value x, int axis, Sym size)
     if (!ops_assume_equal(graph, ops_size(graph, x, axis), size))
         fail("%s should have size %s on axis %d", ops_describe(graph, x), sym_string(graph->arena, size),
              axis);
-    return ops_narrow(graph, x, axis, sym_const(0), size);
+    return ops_strided(graph, x, axis, sym_const(0), sym_const(1), size);
 }
 
 Value ops_broadcast(Graph *graph, Value x, Shape sizes)

@@ -6,7 +6,6 @@ the cases under model/, torchvision.
 """
 
 import argparse
-import copy
 import fnmatch
 import subprocess
 import sys
@@ -21,9 +20,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
-from torch_cases import CASES, Case
+from torch_cases import CASES, FORMS, Case
 
-FORMS = ("raw", "decomposed")
 TOLERANCES = {torch.float64: 1e-11, torch.float32: 1e-5, torch.float16: 2e-3, torch.bfloat16: 1.6e-2}
 
 
@@ -80,7 +78,9 @@ def faults(case: Case, runner: Runner) -> Iterator[str]:
         if isinstance(got, str):
             yield f"refused: {got}"
         else:
-            yield from differences(got, eager_outputs(case.module, runner.input_names, inputs), case.tolerance)
+            yield from differences(
+                got, eager_outputs(case.module, runner.input_names, inputs), case.tolerance
+            )
     for inputs, words in refusals:
         got = runner.run(inputs)
         if not isinstance(got, str):
@@ -90,14 +90,12 @@ def faults(case: Case, runner: Runner) -> Iterator[str]:
 
 
 def check(case: Case, arguments: argparse.Namespace, folder: Path) -> Iterator[str]:
-    program = torch.export.export(
-        copy.deepcopy(case.module), copy.deepcopy(case.example), dynamic_shapes=case.dynamic_shapes
-    )
+    program = case.export()
     model = folder / "model.pt2"
     command = [arguments.hone, "run", str(model), "--device", arguments.device, "--results", str(folder)]
     command += ["--set", "conv_precision=highest"]
     runner = Runner(command, folder, program.graph_signature.user_inputs)
-    for form in (f for f in arguments.form or FORMS if f == "raw" or case.decomposes):
+    for form in (form for form in case.forms if arguments.form in (None, form)):
         torch.export.save(program if form == "raw" else program.run_decompositions(), model)
         yield from (f"{form}: {fault}" for fault in faults(case, runner))
 
@@ -107,7 +105,7 @@ def main() -> int:
     parser.add_argument("patterns", nargs="*", default=["*"], help="cases to run, such as 'pool/*'")
     parser.add_argument("--hone", default="build/bin/hone")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda", "reference"])
-    parser.add_argument("--form", action="append", choices=FORMS, help="default: both")
+    parser.add_argument("--form", choices=FORMS, help="default: both")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
 

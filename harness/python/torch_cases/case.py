@@ -1,11 +1,14 @@
 """What a case is. Exporting is slow, so one case returns many results."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 
 from torch import Tensor, nn
+from torch.export import ExportedProgram, export
 
 Inputs = tuple[Tensor, ...]
+FORMS = ("raw", "decomposed")
 INF, NAN = float("inf"), float("nan")
 
 
@@ -26,16 +29,19 @@ class Case:
     also: Sequence[Inputs] = ()  # further inputs that must give eager's result
     refuses: Sequence[tuple[Inputs, str]] = ()  # inputs, and words of the message
     unsupported: str | None = None  # words of the message that refuses the model itself
-    decomposes: bool = True  # False where PyTorch's decomposition changes the result or needs a scatter
+    forms: Sequence[str] = FORMS
     tolerance: float = 0.0  # relative, where that of the result's type is too tight
 
     @property
     def module(self) -> nn.Module:
         return self.model if isinstance(self.model, nn.Module) else Function(self.model)
 
-    @property
-    def dynamic_shapes(self) -> object:
-        return self.dynamic if isinstance(self.model, nn.Module) else self.dynamic and {"args": self.dynamic}
+    def export(self) -> ExportedProgram:
+        """Works on copies, since tracing may write to the inputs."""
+        shapes = (
+            self.dynamic if isinstance(self.model, nn.Module) else self.dynamic and {"args": self.dynamic}
+        )
+        return export(deepcopy(self.module), deepcopy(self.example), dynamic_shapes=shapes)
 
 
 Cases = dict[str, Callable[[], Case]]

@@ -15,7 +15,16 @@ def size_arithmetic(x: Tensor) -> object:
     n = x.shape[0]
     return (
         [x.reshape(-1), x.view(n, 2, -1), x[1:], x[: n // 2], x[-1], x[::2], x.flip(0), torch.cat([x, x])],
-        [x * n, x / n**0.5, x.mean(0), x.softmax(0), torch.arange(n), x.new_ones(n + 1), x @ x.T, x.argmax(0)],
+        [
+            x * n,
+            x / n**0.5,
+            x.mean(0),
+            x.softmax(0),
+            torch.arange(n),
+            x.new_ones(n + 1),
+            x @ x.T,
+            x.argmax(0),
+        ],
         [n * 3 + 1, n % 3, x * (n / 2), x.T.tril(), F.pad(x, (0, 0, 1, n))],
     )
 
@@ -23,7 +32,12 @@ def size_arithmetic(x: Tensor) -> object:
 def dynamic_image(x: Tensor) -> object:
     y = F.max_pool2d(F.conv2d(x, x.new_ones(4, 3, 3, 3), stride=2, padding=1), 3, 2, 1, ceil_mode=True)
     return (
-        [y.flatten(1), F.adaptive_avg_pool2d(y, 1), F.adaptive_avg_pool2d(x, 3), F.avg_pool2d(x, 3, 2, 1, True)],
+        [
+            y.flatten(1),
+            F.adaptive_avg_pool2d(y, 1),
+            F.adaptive_avg_pool2d(x, 3),
+            F.avg_pool2d(x, 3, 2, 1, True),
+        ],
         [F.interpolate(y, x.shape[2:], mode="bilinear") + x[:, :1], F.interpolate(y, scale_factor=2)],
         [F.conv_transpose2d(y, x.new_ones(4, 2, 3, 2), stride=2), F.group_norm(y, 2)],
     )
@@ -131,13 +145,24 @@ CASES: Cases = {
     ),
     "dynamic/derived": derived_sizes,
     "dynamic/guard": lambda: Case(
-        Nested(), (randn(3), randn(8)), ({0: AUTO},) * 2, also=[(randn(5), randn(12))], refuses=[((randn(4), randn(9)), "9")]
+        Nested(),
+        (randn(3), randn(8)),
+        ({0: AUTO},) * 2,
+        also=[(randn(5), randn(12))],
+        refuses=[((randn(4), randn(9)), "9")],
     ),
     "dynamic/guard-on-args": lambda: Case(
-        lambda x: x * 2 if x.shape[0] % 4 == 0 else x, (randn(8),), ({0: AUTO},), also=[(randn(12),)], refuses=[((randn(9),), "9")]
+        lambda x: x * 2 if x.shape[0] % 4 == 0 else x,
+        (randn(8),),
+        ({0: AUTO},),
+        also=[(randn(12),)],
+        refuses=[((randn(9),), "9")],
     ),
     "dynamic/unreadable-guard": lambda: Case(
-        lambda x: x * 2 if x.shape[0] ** 0.5 > 2.5 else x, (randn(8),), ({0: AUTO},), refuses=[((randn(4),), "example")]
+        lambda x: x * 2 if x.shape[0] ** 0.5 > 2.5 else x,
+        (randn(8),),
+        ({0: AUTO},),
+        refuses=[((randn(4),), "example")],
     ),
     "write/views": lambda: Case(writes_to_views, (randn(3, 4),)),
     "write/inputs": lambda: Case(writes_to_inputs, (randn(5), randn(5), randn(5))),
@@ -148,16 +173,21 @@ CASES: Cases = {
         refuses=[((YES, tensor([99]), tensor([1])), "99 5"), ((NO, tensor([1]), tensor([0])), "zero")],
     ),
     "control/cond-on-size": lambda: Case(
-        lambda x: torch.cond(x.shape[0] > 4, torch.sin, torch.cos, (x,)), (randn(6),), ({0: Dim("n")},), also=[(randn(3),)]
+        lambda x: torch.cond(x.shape[0] > 4, torch.sin, torch.cos, (x,)),
+        (randn(6),),
+        ({0: Dim("n")},),
+        also=[(randn(3),)],
     ),
     "control/autocast-off": lambda: Case(without_autocast, (randn(3, 3),)),
+    "control/autocast-decomposed": lambda: Case(with_autocast, (randn(3, 3),), forms=["decomposed"]),
     "state/weights": lambda: Case(State(), (randn(2, 4),)),
     "state/channels-last": lambda: Case(
-        nn.Sequential(nn.Conv2d(3, 4, 2), nn.AdaptiveAvgPool2d(1)).to(memory_format=torch.channels_last), (randn(2, 3, 4, 5),)
+        nn.Sequential(nn.Conv2d(3, 4, 2), nn.AdaptiveAvgPool2d(1)).to(memory_format=torch.channels_last),
+        (randn(2, 3, 4, 5),),
     ),
-    "write/diagonal": lambda: Case(lambda x: x.diagonal(1).mul_(2), (randn(3, 5),), decomposes=False),
+    "write/diagonal": lambda: Case(lambda x: x.diagonal(1).mul_(2), (randn(3, 5),), forms=["raw"]),
     "refuse/ops": lambda: Case(lambda x: x.topk(2)[0].sort()[0], (randn(4),), unsupported="topk sort"),
-    "refuse/autocast": lambda: Case(with_autocast, (randn(3, 3),), unsupported="autocast", decomposes=False),
+    "refuse/autocast": lambda: Case(with_autocast, (randn(3, 3),), unsupported="autocast", forms=["raw"]),
     "refuse/training": lambda: Case(nn.BatchNorm1d(3), (randn(4, 3),), unsupported="eval()"),
     "refuse/dropout": lambda: Case(nn.Dropout(), (randn(4),), unsupported="dropout"),
     "refuse/mask": lambda: Case(lambda x: x[x > 0], (randn(4),), unsupported="data"),

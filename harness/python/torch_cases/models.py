@@ -18,7 +18,9 @@ def prepared(model: nn.Module) -> nn.Module:
     """Gives values to what starts as zeros or ones, which would hide faults."""
     for name, value in model.state_dict().items():
         if value.is_floating_point() and value.min() == value.max():
-            value.add_(torch.rand_like(value) * 0.5 if "running_var" in name else torch.randn_like(value) * 0.1)
+            value.add_(
+                torch.rand_like(value) * 0.5 if "running_var" in name else torch.randn_like(value) * 0.1
+            )
     return model.eval()
 
 
@@ -33,7 +35,9 @@ class UNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.down = nn.Sequential(nn.Conv2d(3, 8, 3, padding=1), nn.BatchNorm2d(8), nn.ReLU(inplace=True))
-        self.middle = nn.Sequential(nn.MaxPool2d(2), nn.Conv2d(8, 16, 3, padding=1), nn.GroupNorm(4, 16), nn.SiLU())
+        self.middle = nn.Sequential(
+            nn.MaxPool2d(2), nn.Conv2d(8, 16, 3, padding=1), nn.GroupNorm(4, 16), nn.SiLU()
+        )
         self.learned = nn.ConvTranspose2d(16, 8, 2, 2)
         self.out = nn.Conv2d(32, 2, 3, padding=1, padding_mode="reflect")
 
@@ -54,13 +58,17 @@ class Decoder(nn.Module):
 
     @staticmethod
     def rotate(x: Tensor) -> Tensor:
-        angles = torch.outer(torch.arange(x.shape[2]).float(), 1.0 / 1e4 ** (torch.arange(0, 8, 2) / 8)).repeat(1, 2)
+        angles = torch.outer(
+            torch.arange(x.shape[2]).float(), 1.0 / 1e4 ** (torch.arange(0, 8, 2) / 8)
+        ).repeat(1, 2)
         return x * angles.cos() + torch.cat([-x[..., 4:], x[..., :4]], -1) * angles.sin()
 
     def forward(self, tokens: Tensor) -> Tensor:
         x = self.embed(tokens)
         q, k, v = self.qkv(self.norm(x)).unflatten(2, (8, 8)).transpose(1, 2).split([4, 2, 2], 1)
-        mixed = F.scaled_dot_product_attention(self.rotate(q), self.rotate(k), v, is_causal=True, enable_gqa=True)
+        mixed = F.scaled_dot_product_attention(
+            self.rotate(q), self.rotate(k), v, is_causal=True, enable_gqa=True
+        )
         x = x + mixed.transpose(1, 2).flatten(2)
         gate, value = self.up(self.norm(x)).chunk(2, -1)
         return F.linear(x + self.down(F.silu(gate) * value), self.embed.weight)

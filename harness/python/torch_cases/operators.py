@@ -15,7 +15,9 @@ BINARY = "add sub mul div minimum maximum eq ne lt le gt ge logical_and logical_
 
 
 def edges(dtype: torch.dtype = torch.float32) -> Tensor:
-    return tensor([0.0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 0.3, -7.25, 25, -30, INF, -INF, NAN], dtype=dtype)
+    return tensor(
+        [0.0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 0.3, -7.25, 25, -30, INF, -INF, NAN], dtype=dtype
+    )
 
 
 def functions(x: Tensor) -> object:
@@ -44,9 +46,21 @@ def powers(x: Tensor) -> object:
     return [x**e for e in (0, 1, 2, 3, 0.5, -0.5, -1, -2, 2.5, 5)], 2**x, x ** x[:, None], x.atan2(x[:, None])
 
 
-def promotion(flag: Tensor, u8: Tensor, i8: Tensor, i64: Tensor, f16: Tensor, bf16: Tensor, f64: Tensor) -> object:
+def promotion(
+    flag: Tensor, u8: Tensor, i8: Tensor, i64: Tensor, f16: Tensor, bf16: Tensor, f64: Tensor
+) -> object:
     return (
-        [flag + flag, flag * flag, flag + 1, flag * 2.5, flag / flag, u8 + i8, u8 + 200, u8 * i64[0], u8 < 300],
+        [
+            flag + flag,
+            flag * flag,
+            flag + 1,
+            flag * 2.5,
+            flag / flag,
+            u8 + i8,
+            u8 + 200,
+            u8 * i64[0],
+            u8 < 300,
+        ],
         [i8 * 1.5, i64 + f16, f16 + bf16, f16 * f64[0], i8 + f64[0], flag + i8[0], i64[0] + 0.5, f16 + f64],
         [f16 * 1e5 * 1e-5, bf16 / 3, f16 == 0.1, 1 - f16, i64**2, i8.sum(), flag.sum(), u8.any(), i8.sin()],
         [torch.where(flag, i8, 2.5), torch.where(flag, 1, 0), torch.cat([i8, f16]), i8.clamp(-1.5, 2)],
@@ -64,7 +78,12 @@ def selection(x: Tensor, y: Tensor) -> object:
     return (
         [x.clamp(-0.5, 0.5), x.clamp(min=0), x.clamp(1, -1), x.clamp(y, y + 1), x.clamp_max(0.1)],
         [x.masked_fill(y > 0, -INF), x.masked_fill(y > 0, y[0]), x.lerp(y, 0.7), x.lerp(y, x), x.copysign(y)],
-        [x.add(y, alpha=3), torch.rsub(x, y, alpha=0.5), x.addcmul(x, y, value=2), x.addcdiv(x, y, value=0.1)],
+        [
+            x.add(y, alpha=3),
+            torch.rsub(x, y, alpha=0.5),
+            x.addcmul(x, y, value=2),
+            x.addcdiv(x, y, value=0.1),
+        ],
         [x.tril(), x.triu(1), x.tril(-2), x.triu(-9), x.multiply(y).absolute().clip(0, 1).greater(0.5)],
     )
 
@@ -72,8 +91,22 @@ def selection(x: Tensor, y: Tensor) -> object:
 def views(x: Tensor) -> object:
     return (
         [x.view(-1, 4), x.flatten(1), x.unflatten(2, (2, -1)), x[:, None].squeeze(), x[:1].squeeze((0, 1))],
-        [x.permute(2, 0, -2), x.mT, x[0].t(), x[0].T, x.movedim(0, 2), x.movedim((2, 0), (0, 1)), x.swapaxes(0, 1)],
-        [x[:, :1].expand(5, -1, 7, -1), x[0].expand_as(x), x.unfold(2, 3, 1), x.unfold(1, 2, 2), x[0, 0, 0].flatten()],
+        [
+            x.permute(2, 0, -2),
+            x.mT,
+            x[0].t(),
+            x[0].T,
+            x.movedim(0, 2),
+            x.movedim((2, 0), (0, 1)),
+            x.swapaxes(0, 1),
+        ],
+        [
+            x[:, :1].expand(5, -1, 7, -1),
+            x[0].expand_as(x),
+            x.unfold(2, 3, 1),
+            x.unfold(1, 2, 2),
+            x[0, 0, 0].flatten(),
+        ],
         [x[:, 1:], x[..., ::3], x[-1, -2:], x[:, 9:], x[:, -9:2], x[:, 2:1], x.narrow(2, -3, 2), x[1, 2, 3]],
         [x.diagonal(), x.diagonal(1, 2, 0), x.diagonal(-1, 1, 2), x.diagonal(7), x.ravel()],
         [x.split(3, 2), x.split([1, 0, 2], 1), x.chunk(2, 1), x.chunk(3, 2), x.unbind(1)],
@@ -103,8 +136,18 @@ def indexing(x: Tensor, i: Tensor, j: Tensor) -> object:
 def factories(x: Tensor) -> object:
     return (
         [torch.zeros(2, 0), torch.ones(3, dtype=torch.int8), torch.full((2,), 7), torch.full((), True)],
-        [torch.full_like(x, 1.5), torch.zeros_like(x, dtype=torch.bool), x.new_ones(2, 1), x.new_full((3,), -INF)],
-        [torch.arange(5), torch.arange(9, -3, -4), torch.arange(0, 1, 0.3), torch.arange(2, 6, dtype=torch.half)],
+        [
+            torch.full_like(x, 1.5),
+            torch.zeros_like(x, dtype=torch.bool),
+            x.new_ones(2, 1),
+            x.new_full((3,), -INF),
+        ],
+        [
+            torch.arange(5),
+            torch.arange(9, -3, -4),
+            torch.arange(0, 1, 0.3),
+            torch.arange(2, 6, dtype=torch.half),
+        ],
         [torch.linspace(-1, 2, 7), torch.linspace(3, 4, 1), torch.eye(2, 3), tensor([1.0, 2.0]) * x[:2]],
         [x.clone().fill_(3), x.clone().zero_(), F.dropout(x, 0.5, training=False), 5, 0.25, True],
     )
@@ -112,10 +155,22 @@ def factories(x: Tensor) -> object:
 
 def reductions(x: Tensor) -> object:
     return (
-        [x.sum(), x.sum((0, -1), keepdim=True), x.sum(1, dtype=torch.float64), x.prod(1), x.mean(-1), x.mean()],
+        [
+            x.sum(),
+            x.sum((0, -1), keepdim=True),
+            x.sum(1, dtype=torch.float64),
+            x.prod(1),
+            x.mean(-1),
+            x.mean(),
+        ],
         [x.amax((0, 2)), x.amin(1, keepdim=True), x.max(), x.min(), *x.max(1), *x.min(-1, keepdim=True)],
         [x.argmax(), x.argmin(1), x.argmax(0, keepdim=True), (x > 0).any(1), (x > -1).all((0, 2)), x.all()],
-        [x.var(), x.std(1), x.var(2, unbiased=False), torch.var_mean(x.tanh(), 1, correction=2, keepdim=True)],
+        [
+            x.var(),
+            x.std(1),
+            x.var(2, unbiased=False),
+            torch.var_mean(x.tanh(), 1, correction=2, keepdim=True),
+        ],
         [x.logsumexp(1), x.softmax(1), x.log_softmax(-1), x.norm(), F.normalize(x, dim=2)],
         [torch.linalg.vector_norm(x, order, 1) for order in (0, 1, 3, INF, -INF)],
         [x[0, 0, 0].sum(0), x[0, 0, 0].softmax(0), x[0, 0, 0].argmax()],
@@ -123,7 +178,14 @@ def reductions(x: Tensor) -> object:
 
 
 def running_totals(x: Tensor) -> object:
-    return x.cumsum(1), x.cumsum(0), (x > 0).cumsum(-1), (1 + x / 99).cumprod(1), x.diff(prepend=x[:, :1]), (x > 0).diff(dim=0)
+    return (
+        x.cumsum(1),
+        x.cumsum(0),
+        (x > 0).cumsum(-1),
+        (1 + x / 99).cumprod(1),
+        x.diff(prepend=x[:, :1]),
+        (x > 0).diff(dim=0),
+    )
 
 
 def with_extremes() -> Tensor:
@@ -147,9 +209,13 @@ CASES: Cases = {
     "pointwise/activations": lambda: Case(activations, (edges(),)),
     "pointwise/activations-bf16": lambda: Case(activations, (edges(torch.bfloat16),)),
     "pointwise/binary": lambda: Case(binary, (edges(), edges()[:, None])),
-    "pointwise/binary-integer": lambda: Case(binary, (torch.arange(-2, 3).int(), torch.arange(-2, 3)[:, None])),
+    "pointwise/binary-integer": lambda: Case(
+        binary, (torch.arange(-2, 3).int(), torch.arange(-2, 3)[:, None])
+    ),
     "pointwise/division": lambda: Case(
-        division, (edges(), tensor([[0.1], [-2.0], [0.0], [INF], [-0.5]])), also=[(edges() * 3e6, randn(5, 1))]
+        division,
+        (edges(), tensor([[0.1], [-2.0], [0.0], [INF], [-0.5]])),
+        also=[(edges() * 3e6, randn(5, 1))],
     ),
     "pointwise/division-integer": lambda: Case(
         division,
@@ -172,7 +238,11 @@ CASES: Cases = {
     "reduce/f16": lambda: Case(reductions, (randn(3, 4, 5).half(),), tolerance=5e-3),
     "reduce/running": lambda: Case(running_totals, (randn(2, 70),), tolerance=1e-4),
     "reduce/running-dynamic": lambda: Case(
-        running_totals, (randn(2, 70),), ({1: Dim.AUTO},), also=[(randn(2, 3),), (randn(2, 2100),)], tolerance=1e-4
+        running_totals,
+        (randn(2, 70),),
+        ({1: Dim.AUTO},),
+        also=[(randn(2, 3),), (randn(2, 2100),)],
+        tolerance=1e-4,
     ),
     "reduce/empty": lambda: Case(
         lambda x: (x.sum(1), x.mean(1), x.prod(), x.amax(2), x.any(1), x.softmax(1), x.var(1), x.mT @ x),
