@@ -7,9 +7,9 @@
 
 struct PythonOp {
     const char *target;
-    int arity;
     const char *aten;           /* the same op on tensors */
     Sym (*sizes)(Sym a, Sym b); /* NULL if it leaves the integers. With one operand, both are that */
+    int arity;
     enum { RESULT_PROMOTED, RESULT_REAL, RESULT_INTEGER } result;
 };
 
@@ -65,30 +65,30 @@ static Sym negative(Sym a, Sym b)
 }
 
 static const PythonOp PYTHON_OPS[] = {
-    {"_operator.add", 2, "add", sym_add},
-    {"_operator.sub", 2, "sub", sym_sub},
-    {"_operator.mul", 2, "mul", sym_mul},
-    {"_operator.floordiv", 2, "floor_divide", sym_div},
-    {"_operator.mod", 2, "remainder", sym_mod},
-    {"_operator.pow", 2, "pow", pt2_power},
-    {"_operator.truediv", 2, "div", NULL, RESULT_REAL},
-    {"_operator.neg", 1, "neg", negative},
-    {"_operator.pos", 1, "clone", sym_max},
-    {"_operator.eq", 2, "eq", sym_equal},
-    {"_operator.ne", 2, "ne", not_equal},
-    {"_operator.lt", 2, "lt", sym_less},
-    {"_operator.le", 2, "le", at_most},
-    {"_operator.gt", 2, "gt", greater},
-    {"_operator.ge", 2, "ge", at_least},
-    {"_operator.and_", 2, "bitwise_and", both},
-    {"_operator.or_", 2, "bitwise_or", either},
-    {"torch.sym_not", 1, "logical_not", neither},
-    {"torch.sym_min", 2, "minimum", sym_min},
-    {"torch.sym_max", 2, "maximum", sym_max},
-    {"torch.sym_float", 1, "clone", NULL, RESULT_REAL},
-    {"torch._sym_sqrt", 1, "sqrt", NULL, RESULT_REAL},
-    {"torch.sym_int", 1, "trunc", sym_max, RESULT_INTEGER},
-    {"math.trunc", 1, "trunc", sym_max, RESULT_INTEGER},
+    {"_operator.add", "add", sym_add, 2},
+    {"_operator.sub", "sub", sym_sub, 2},
+    {"_operator.mul", "mul", sym_mul, 2},
+    {"_operator.floordiv", "floor_divide", sym_div, 2},
+    {"_operator.mod", "remainder", sym_mod, 2},
+    {"_operator.pow", "pow", pt2_power, 2},
+    {"_operator.truediv", "div", NULL, 2, RESULT_REAL},
+    {"_operator.neg", "neg", negative, 1},
+    {"_operator.pos", "clone", sym_max, 1},
+    {"_operator.eq", "eq", sym_equal, 2},
+    {"_operator.ne", "ne", not_equal, 2},
+    {"_operator.lt", "lt", sym_less, 2},
+    {"_operator.le", "le", at_most, 2},
+    {"_operator.gt", "gt", greater, 2},
+    {"_operator.ge", "ge", at_least, 2},
+    {"_operator.and_", "bitwise_and", both, 2},
+    {"_operator.or_", "bitwise_or", either, 2},
+    {"torch.sym_not", "logical_not", neither, 1},
+    {"torch.sym_min", "minimum", sym_min, 2},
+    {"torch.sym_max", "maximum", sym_max, 2},
+    {"torch.sym_float", "clone", NULL, 1, RESULT_REAL},
+    {"torch._sym_sqrt", "sqrt", NULL, 1, RESULT_REAL},
+    {"torch.sym_int", "trunc", sym_max, 1, RESULT_INTEGER},
+    {"math.trunc", "trunc", sym_max, 1, RESULT_INTEGER},
 };
 
 const PythonOp *python_find(const char *target)

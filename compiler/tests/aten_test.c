@@ -6,6 +6,7 @@
 #include "graph/print.h"
 #include "import/aten_table.h"
 #include "passes/passes.h"
+#include "support/guards.h"
 #include "support/protect.h"
 #include "support/snippet.h"
 
@@ -141,9 +142,8 @@ ARENA_TEST(aten, sizes_that_agree_only_at_the_example_become_a_guard)
 {
     const Graph *graph = snippet_graph(arena, "size n in [1, 9] hint 4; size m in [1, 9] hint 4;"
                                               "input x: f32[n]; input y: f32[m]; output aten.add(x, y)");
-    cr_assert_eq(graph->guards.count, 1);
-    cr_expect_eq(sym_evaluate(graph->guards.items[0].holds, (int64_t[]){7, 7}), 1);
-    cr_expect_eq(sym_evaluate(graph->guards.items[0].holds, (int64_t[]){7, 6}), 0);
+    cr_expect(guards_admit(graph, (int64_t[]){7, 7}));
+    cr_expect(!guards_admit(graph, (int64_t[]){7, 6}) && !guards_admit(graph, (int64_t[]){6, 7}));
 }
 
 ARENA_TEST(aten, refuses_calls_that_do_not_fit)

@@ -5,6 +5,7 @@
 #include "graph/print.h"
 #include "import/archive.h"
 #include "import/import.h"
+#include "support/guards.h"
 #include "support/protect.h"
 
 static const char GRAPH[] = "models/model.json", WEIGHTS[] = "data/weights/model_weights_config.json";
@@ -85,14 +86,6 @@ static const char *printed(Arena *arena, const char *path)
     Text text = {arena};
     graph_print(&text, import_pt2(arena, path));
     return text_string(&text);
-}
-
-static bool admits(const Graph *graph, const int64_t *sizes)
-{
-    LIST_EACH (guard, graph->guards)
-        if (!sym_evaluate(guard->holds, sizes))
-            return false;
-    return true;
 }
 
 ARENA_TEST(pt2, says_how_to_export_when_given_another_kind_of_file)
@@ -194,8 +187,8 @@ ARENA_TEST(pt2, refuses_a_model_in_training_mode)
 ARENA_TEST(pt2, enforces_a_branch_on_a_size)
 {
     const Graph *graph = import_pt2(arena, export_path(arena, "dynamic-guard"));
-    cr_expect(admits(graph, (int64_t[]){5, 12}));
-    cr_expect(!admits(graph, (int64_t[]){4, 9}));
+    cr_expect(guards_admit(graph, (int64_t[]){5, 12}));
+    cr_expect(!guards_admit(graph, (int64_t[]){4, 9}));
     cr_expect_eq(sym_bounds(sym_pool_sizes(graph->pool).items[0]).low, 1, "a recorded minimum of 2 admits 1");
 }
 
@@ -208,8 +201,8 @@ ARENA_TEST(pt2, admits_only_the_example_under_a_guard_that_it_cannot_read)
     for (int i = 0; i < COUNT_OF(CHANGES); i++) {
         const Graph *graph =
             import_pt2(arena, edited(arena, (Edit){"dynamic-guard", GRAPH, CHANGES[i][0], CHANGES[i][1]}));
-        cr_expect(admits(graph, (int64_t[]){3, 8}), "%s", CHANGES[i][1]);
-        cr_expect(!admits(graph, (int64_t[]){3, 12}) && !admits(graph, (int64_t[]){5, 8}), "%s",
+        cr_expect(guards_admit(graph, (int64_t[]){3, 8}), "%s", CHANGES[i][1]);
+        cr_expect(!guards_admit(graph, (int64_t[]){3, 12}) && !guards_admit(graph, (int64_t[]){5, 8}), "%s",
                   CHANGES[i][1]);
     }
 }

@@ -143,6 +143,12 @@ CASES: Cases = {
         ({0: Dim("batch")},),
         also=[(randn(1, 2, 4),), (randn(0, 2, 4),)],
     ),
+    "dynamic/short-slices": lambda: Case(
+        lambda x: (x[1:], x[:-1], x.flip(0), x.roll(1, 0), x.cumsum(0), x.repeat(2, 1), x[-1], x.amax(0)),
+        (randn(5, 2),),
+        ({0: AUTO},),
+        also=[(randn(3, 2),), (randn(40, 2),)],
+    ),
     "dynamic/derived": derived_sizes,
     "dynamic/guard": lambda: Case(
         Nested(),
