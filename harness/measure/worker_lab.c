@@ -416,12 +416,20 @@ static GStrv worker_arguments(const hone_case *request)
     return arguments;
 }
 
+/* libhone builds on the cores that a CPU target would use, which a cgroup may limit. */
+static int building_cores(void)
+{
+    hone_error ignored;
+    g_autoptr(hone_target) cpu = hone_target_open(HONE_CPU, NULL, 0, &ignored);
+    return cpu ? hone_target_describe(cpu)->threads : machine_cores();
+}
+
 Lab *worker_lab_open(const LabSetup *setup, Ledger *ledger)
 {
     WorkerLab *self = g_new(WorkerLab, 1);
     *self = (WorkerLab){
-        .lab = {ledger, machine_cores(), INFINITY, setup->request->stop, now, choices, build, check, sample,
-                release},
+        .lab = {ledger, setup->for_search ? building_cores() : 1, INFINITY, setup->request->stop, now,
+                choices, build, check, sample, release},
         .setup = *setup,
         .arguments = worker_arguments(setup->request),
         .for_programs = {.stages = g_hash_table_new(NULL, NULL)},

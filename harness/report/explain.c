@@ -101,8 +101,10 @@ static void add_origins(const Report *report, const CaseRow *row, const char *pr
 {
     int count;
     const KernelRow *kernels = record_rows(report->record, TABLE_KERNELS, &count);
+    g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
     for (int i = 0; i < count; i++)
-        if (kernels[i].trial == row->tuned_trial && strcmp(kernels[i].problem, problem) == 0)
+        if (kernels[i].trial == row->tuned_trial && strcmp(kernels[i].problem, problem) == 0 &&
+            g_hash_table_add(listed, (char *)kernels[i].name))
             g_string_append_printf(report->text, "    %s computes %s\n", kernels[i].name, kernels[i].origins);
 }
 

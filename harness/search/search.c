@@ -19,7 +19,11 @@ static const struct {
 
 static const double CLEAR_GAIN = 0.05;
 static const double MINOR_SHARE = 0.01; /* below it, a choice's patience shrinks with its share */
-enum { LEAST_PATIENCE = 10, BATCHES_PER_CORE = 4, LARGEST_BATCH = 64 };
+
+/* A batch lasts as long as its slowest build, so large ones waste least. The first is as large as fits
+ * if every build is this slow. */
+static const double SLOW_BUILD_SECONDS = 3;
+enum { LEAST_PATIENCE = 10, TRIALS_PER_CORE = 6, LARGEST_BATCH = 128 };
 
 Search *search_create(const SearchSetup *setup)
 {
@@ -179,14 +183,15 @@ static int run_batch(const Phase *phase, Contest *(*draw)(const Phase *phase), i
 static void run_phase(Phase *phase)
 {
     Lab *lab = phase->search->setup.lab;
-    int largest = MIN(BATCHES_PER_CORE * lab->width, LARGEST_BATCH);
+    int largest = MIN(TRIALS_PER_CORE * lab->width, LARGEST_BATCH);
     /* A model with very many choices must still get to try challengers. */
     double halfway = (lab->now(lab) + phase->until) / 2;
     while (!lab_is_late(lab) && lab->now(lab) < halfway && run_batch(phase, next_to_survey, largest) > 0)
         continue;
     while (!lab_is_late(lab)) {
         double start = lab->now(lab), left = phase->until - start;
-        double affordable = phase->trial_seconds > 0 ? left / phase->trial_seconds : lab->width;
+        double affordable = phase->trial_seconds > 0 ? left / phase->trial_seconds
+                                                     : lab->width * MAX(1, left / SLOW_BUILD_SECONDS);
         /* A batch of fewer trials than cores takes nearly as long as a full one. */
         if (left <= 0 || affordable < MAX(1, lab->width / 2))
             return;

@@ -137,7 +137,7 @@ double case_share_of_peak(const CaseRow *row)
     double arithmetic = row->flops > 0 ? row->flops / row->peak_flops / seconds : NAN;
     double memory = row->bytes / row->peak_bandwidth / seconds;
     /* Well past main memory's rate, the data must be in cache, where that is no roof. */
-    return memory > 1.25 ? arithmetic : fmax(arithmetic, memory);
+    return memory > 1.25 ? arithmetic : fmax(arithmetic, memory > 1 ? 1 : memory);
 }
 
 const Schema *record_schema(Table table)

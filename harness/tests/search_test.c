@@ -128,7 +128,7 @@ Test(search, a_holder_that_crashes_passes_the_lead_to_the_next_best)
         scripted_lab_create(KERNEL("k", {"a", 100}, {"second", 80}, {"flaky", 50, .crashes_after = 6},
                                    {"slow", 150}, {"third", 90}),
                             0);
-    g_autoptr(Search) search = searched(setup_for(scripted), 30);
+    g_autoptr(Search) search = searched(setup_for(scripted), 2); /* so the first batch is small */
     cr_expect_eq(trial_of(search, "k", "flaky")->outcome, OUTCOME_CRASHED);
     cr_expect_str_eq(best(search, "k"), "second");
 }

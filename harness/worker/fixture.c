@@ -72,8 +72,7 @@ static bool make_outputs(Fixture *fixture, const hone_program *program, hone_err
         int64_t bytes = GUARD_BYTES + (int64_t)hone_tensor_bytes(&fixture->outputs[i]) + GUARD_BYTES;
         guarded[i] = (hone_tensor){.dtype = HONE_U8, .rank = 1, .sizes = {bytes}};
     }
-    if (!(fixture->buffers = tensors_allocate(fixture->target, guarded, count, error)) ||
-        !(fixture->poison = tensors_allocate(NULL, guarded, count, error)) ||
+    if (!(fixture->poison = tensors_allocate(NULL, guarded, count, error)) ||
         !(fixture->seen = tensors_allocate(NULL, guarded, count, error)) ||
         !(fixture->measured = tensors_allocate(NULL, guarded, count, error)))
         return false;
@@ -81,21 +80,30 @@ static bool make_outputs(Fixture *fixture, const hone_program *program, hone_err
         memset(fixture->poison->items[i].data, GUARD_VALUE, hone_tensor_bytes(&guarded[i]));
         hone_tensor poisoned = output_in(fixture, fixture->poison, i);
         accuracy_poison(&poisoned, &fixture->exact->items[i]);
-        fixture->outputs[i] = output_in(fixture, fixture->buffers, i);
     }
     return true;
 }
 
-Fixture *fixture_create(hone_target *target, hone_program *program, const char *path, hone_error *error)
+Fixture *fixture_create(hone_program *program, const char *path, hone_error *error)
 {
     g_autoptr(Fixture) fixture = g_new0(Fixture, 1);
-    fixture->target = target;
     const Tensors *given = fixture->given = make_inputs(program, path, error);
     bool made = given && (fixture->exact = run_oracle(program, given, error)) &&
-                (fixture->inputs = tensors_clone(target, NULL, given->items, given->count, error)) &&
                 (fixture->inputs_after = tensors_allocate(NULL, given->items, given->count, error)) &&
                 make_outputs(fixture, program, error);
     return made ? g_steal_pointer(&fixture) : NULL;
+}
+
+bool fixture_place(Fixture *fixture, hone_target *target, hone_error *error)
+{
+    const Tensors *given = fixture->given, *poison = fixture->poison;
+    fixture->target = target;
+    if (!(fixture->inputs = tensors_clone(target, NULL, given->items, given->count, error)) ||
+        !(fixture->buffers = tensors_allocate(target, poison->items, poison->count, error)))
+        return false;
+    for (int i = 0; i < poison->count; i++)
+        fixture->outputs[i] = output_in(fixture, fixture->buffers, i);
+    return true;
 }
 
 void fixture_free(Fixture *fixture)

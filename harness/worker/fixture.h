@@ -6,8 +6,12 @@
 
 typedef struct Fixture Fixture;
 
-/* Runs the oracle on the inputs in `path`, or, if that is NULL, on random floats and zero integers. */
-Fixture *fixture_create(hone_target *target, hone_program *program, const char *path, hone_error *error);
+/* Runs the oracle on the inputs in `path`, or, if that is NULL, on random floats and zero integers.
+ * It touches no target, so any thread may call it. The program is not kept. */
+Fixture *fixture_create(hone_program *program, const char *path, hone_error *error);
+
+/* Puts it in a target's memory, as what follows needs. */
+bool fixture_place(Fixture *fixture, hone_target *target, hone_error *error);
 void fixture_free(Fixture *fixture);
 
 /* Queues one call. */

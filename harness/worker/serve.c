@@ -10,11 +10,13 @@
 #include <sys/resource.h>
 
 static const double PIECE_SAMPLE_SECONDS = 3e-4, PROGRAM_SAMPLE_SECONDS = 5e-3;
+enum { MOST_ORACLES = 8 }; /* at once, since each holds its tensors in float64 */
 
 /* What the trials of one choice share. Its fixtures go when the last of them does. */
 typedef GPtrArray Fixtures;
 
 typedef struct {
+    char *plan, *value;
     char *choice; /* "" for a whole program */
     hone_program *program;
     bool built;
@@ -29,6 +31,7 @@ struct Server {
     hone_options *options;
     char **inputs;
     GHashTable *parents; /* the programs that pieces are cut from, by plan */
+    GHashTable *early;   /* fixtures made during a build and not yet placed, by choice */
     GPtrArray *subjects; /* by trial; NULL where there is none */
 };
 
@@ -49,13 +52,8 @@ static hone_program *compile_whole(const Server *server, const char *text, hone_
     return plan ? hone_compile(server->model, server->target, server->options, plan, error) : NULL;
 }
 
-static hone_program *compile_piece(const Server *server, const char *plan, const char *key, const char *value,
-                                   hone_error *error)
+static hone_program *cut_piece(hone_program *parent, const char *key, const char *value, hone_error *error)
 {
-    hone_program *parent = g_hash_table_lookup(server->parents, plan);
-    if (!parent && !(parent = compile_whole(server, plan, error)))
-        return NULL;
-    g_hash_table_insert(server->parents, g_strdup(plan), parent);
     int count;
     const hone_choice *choices = hone_program_choices(parent, &count);
     for (int i = 0; i < count; i++)
@@ -63,6 +61,16 @@ static hone_program *compile_piece(const Server *server, const char *plan, const
             return hone_program_piece(parent, i, value, error);
     refuse(error, "the worker's program has no choice %s: has the model's file changed?", key);
     return NULL;
+}
+
+static hone_program *compile_piece(const Server *server, const char *plan, const char *key, const char *value,
+                                   hone_error *error)
+{
+    hone_program *parent = g_hash_table_lookup(server->parents, plan);
+    if (!parent && !(parent = compile_whole(server, plan, error)))
+        return NULL;
+    g_hash_table_insert(server->parents, g_strdup(plan), parent);
+    return cut_piece(parent, key, value, error);
 }
 
 static json_t *serve_compile(const Request *request, hone_error *error)
@@ -74,22 +82,61 @@ static json_t *serve_compile(const Request *request, hone_error *error)
     if (!program)
         return NULL;
     *request->place = g_new(Subject, 1);
-    **request->place = (Subject){g_strdup(choice ? choice : ""), program};
+    **request->place = (Subject){g_strdup(plan), g_strdup(text_field(request, "value")),
+                                 g_strdup(choice ? choice : ""), program};
     return json_object();
 }
 
+static Fixtures *shared_fixtures(const Server *server, const char *choice)
+{
+    for (guint i = 0; i < server->subjects->len; i++) {
+        const Subject *other = server->subjects->pdata[i];
+        if (other && other->fixtures && strcmp(other->choice, choice) == 0)
+            return other->fixtures;
+    }
+    return NULL;
+}
+
+typedef struct {
+    const Subject *subject;
+    Fixture *fixture;
+} EarlyFixture;
+
+/* Runs in a thread, on a program of its own. Loading the subject repeats and reports a failure. */
+static void make_early_fixture(void *job, void *server)
+{
+    EarlyFixture *early = job;
+    const Subject *subject = early->subject;
+    hone_error ignored;
+    g_autoptr(hone_program) parent = compile_whole(server, subject->plan, &ignored);
+    g_autoptr(hone_program) piece =
+        parent ? cut_piece(parent, subject->choice, subject->value, &ignored) : NULL;
+    early->fixture = piece ? fixture_create(piece, NULL, &ignored) : NULL;
+}
+
+/* Most of the oracle's work takes one core, so those of new choices run together, during the build. */
 static json_t *serve_build(const Request *request, hone_error *error)
 {
+    Server *server = request->server;
+    GThreadPool *oracles =
+        g_thread_pool_new(make_early_fixture, server, MIN(machine_cores(), MOST_ORACLES), false, NULL);
     g_autoptr(GPtrArray) programs = g_ptr_array_new();
-    for (guint i = 0; i < request->server->subjects->len; i++) {
-        Subject *subject = request->server->subjects->pdata[i];
-        if (subject && !subject->built) {
-            subject->built = true;
-            g_ptr_array_add(programs, subject->program);
-        }
+    for (guint i = 0; i < server->subjects->len; i++) {
+        Subject *subject = server->subjects->pdata[i];
+        if (!subject || subject->built)
+            continue;
+        subject->built = true;
+        g_ptr_array_add(programs, subject->program);
+        if (!*subject->choice || shared_fixtures(server, subject->choice) ||
+            g_hash_table_contains(server->early, subject->choice))
+            continue;
+        EarlyFixture *early = g_memdup2(&(EarlyFixture){subject}, sizeof *early);
+        g_hash_table_insert(server->early, g_strdup(subject->choice), early);
+        g_thread_pool_push(oracles, early, NULL);
     }
     bool built =
         programs->len == 0 || hone_build((hone_program **)programs->pdata, (int)programs->len, error);
+    g_thread_pool_free(oracles, false, true);
     return built ? json_object() : NULL;
 }
 
@@ -108,21 +155,27 @@ static json_t *serve_inspect(const Request *request, hone_error *error)
                      "precision", facts->precision, "tf32", facts->tf32);
 }
 
+static Fixture *make_fixture(const Server *server, const Subject *subject, const char *path,
+                             hone_error *error)
+{
+    const EarlyFixture *early = g_hash_table_lookup(server->early, subject->choice);
+    Fixture *fixture = early ? early->fixture : NULL;
+    g_hash_table_remove(server->early, subject->choice);
+    return fixture ? fixture : fixture_create(subject->program, path, error);
+}
+
 static Fixtures *fixtures_for(const Server *server, const Subject *subject, hone_error *error)
 {
-    for (guint i = 0; i < server->subjects->len; i++) {
-        const Subject *other = server->subjects->pdata[i];
-        if (other && other->fixtures && strcmp(other->choice, subject->choice) == 0)
-            return g_ptr_array_ref(other->fixtures);
-    }
+    Fixtures *shared = shared_fixtures(server, subject->choice);
+    if (shared)
+        return g_ptr_array_ref(shared);
     g_autoptr(GPtrArray) fixtures = g_ptr_array_new_with_free_func((GDestroyNotify)fixture_free);
     guint files = *subject->choice ? 0 : g_strv_length(server->inputs);
     for (guint i = 0; i < MAX(files, 1); i++) {
-        Fixture *fixture =
-            fixture_create(server->target, subject->program, files ? server->inputs[i] : NULL, error);
-        if (!fixture)
-            return NULL;
+        Fixture *fixture = make_fixture(server, subject, files ? server->inputs[i] : NULL, error);
         g_ptr_array_add(fixtures, fixture);
+        if (!fixture || !fixture_place(fixture, server->target, error))
+            return NULL;
     }
     return g_steal_pointer(&fixtures);
 }
@@ -253,6 +306,8 @@ static json_t *serve_release(const Request *request, hone_error *error)
     g_clear_pointer(&subject->runner, hone_runner_free);
     g_clear_pointer(&subject->fixtures, g_ptr_array_unref);
     hone_program_free(subject->program);
+    g_free(subject->plan);
+    g_free(subject->value);
     g_free(subject->choice);
     g_free(subject);
     return json_object();
@@ -315,6 +370,7 @@ Server *server_open(char **arguments, hone_error *error)
         .options = g_steal_pointer(&options),
         .inputs = arguments + WORKER_INPUTS,
         .parents = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .early = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .subjects = g_ptr_array_new(),
     };
     return server;
