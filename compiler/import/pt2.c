@@ -59,6 +59,15 @@ static JsonList signature_part(Importer *importer, const char *key)
     return json_need_list(importer->scratch, json_object_get(module, "signature"), key);
 }
 
+/* The graph's inputs or outputs, which the signature describes one for one. */
+static JsonList graph_part(const Scope *scope, const char *key, JsonList specs)
+{
+    JsonList arguments = json_need_list(scope->importer->scratch, scope->json, key);
+    if (arguments.count != specs.count)
+        fail("the archive is damaged: its graph and its signature have different %s", key);
+    return arguments;
+}
+
 /* The name of a user's input that is a tensor, or NULL for any other kind of input. */
 static const char *user_tensor(const json_t *spec)
 {
@@ -109,9 +118,7 @@ static void add_inputs(Scope *scope)
 {
     Importer *importer = scope->importer;
     JsonList specs = signature_part(importer, "input_specs");
-    JsonList arguments = json_need_list(importer->scratch, scope->json, "inputs");
-    if (arguments.count != specs.count)
-        fail("the archive is damaged: its graph and its signature have different inputs");
+    JsonList arguments = graph_part(scope, "inputs", specs);
     declare_sizes(scope, specs);
     LIST(Value) leaves = {0};
     for (int i = 0; i < specs.count; i++) {
@@ -151,9 +158,7 @@ static void add_outputs(Scope *scope)
 {
     Importer *importer = scope->importer;
     JsonList specs = signature_part(importer, "output_specs");
-    JsonList arguments = json_need_list(importer->scratch, scope->json, "outputs");
-    if (arguments.count != specs.count)
-        fail("the archive is damaged: its graph and its signature have different outputs");
+    JsonList arguments = graph_part(scope, "outputs", specs);
     for (int i = 0, position = 0; i < specs.count; i++)
         if (json_object_get(specs.items[i], "user_output"))
             add_result(scope, arguments.items[i], position++);

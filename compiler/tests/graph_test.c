@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "graph/primitives.h"
+#include "support/guards.h"
 #include "support/protect.h"
 #include "support/snippet.h"
 
@@ -139,14 +140,6 @@ ARENA_TEST(graph, refuses_what_does_not_fit)
     }
 }
 
-static bool guards_hold(const Graph *graph, const int64_t *sizes)
-{
-    LIST_EACH (guard, graph->guards)
-        if (!sym_evaluate(guard->holds, sizes))
-            return false;
-    return true;
-}
-
 ARENA_TEST(graph, guards_what_it_cannot_prove)
 {
     static const struct {
@@ -168,8 +161,8 @@ ARENA_TEST(graph, guards_what_it_cannot_prove)
     };
     for (int i = 0; i < COUNT_OF(CASES); i++) {
         const Graph *graph = snippet_graph(arena, with_inputs(arena, CASES[i].expression));
-        cr_expect(guards_hold(graph, CASES[i].good), "%s is too strict", CASES[i].expression);
-        cr_expect(!guards_hold(graph, CASES[i].bad), "%s is not guarded", CASES[i].expression);
+        cr_expect(guards_admit(graph, CASES[i].good), "%s is too strict", CASES[i].expression);
+        cr_expect(!guards_admit(graph, CASES[i].bad), "%s is not guarded", CASES[i].expression);
     }
 }
 
