@@ -157,9 +157,11 @@ static const char *literal(Arena *arena, DType dtype, Scalar value)
                         dtype == HONE_F64 ? "" : "f");
 }
 
-static bool is_number(const Expr *x)
+/* A minimum or maximum with a number. Rounding keeps order, so it can wait until after such a node. */
+static bool is_clamp(const Expr *x)
 {
-    return x->kind == EXPR_CONSTANT && dtype_is_float(x->dtype) && !isnan(x->value.real);
+    const Expr *bound = x->op == SCALAR_MIN || x->op == SCALAR_MAX ? x->args[1] : NULL;
+    return bound && bound->kind == EXPR_CONSTANT && dtype_is_float(x->dtype) && !isnan(bound->value.real);
 }
 
 static const char *print_operation(Printer *printer, const Expr *x)
@@ -173,8 +175,10 @@ static const char *print_operation(Printer *printer, const Expr *x)
     if (x->op == SCALAR_CAST)
         return arena_printf(printer->arena, "cast_%s_to_%s(%s)", class_name(operand), class_name(x->dtype),
                             args[0]);
-    if ((x->op == SCALAR_MIN || x->op == SCALAR_MAX) && is_number(x->args[1]))
+    if (is_clamp(x)) {
         name = x->op == SCALAR_MIN ? "at_most" : "at_least";
+        args[0] = print_unrounded(printer, x->args[0]);
+    }
     Text call = {printer->arena};
     text_add(&call, "%s_%s(", name, class_name(operand));
     for (int i = 0; i < x->arg_count; i++)
@@ -185,8 +189,11 @@ static const char *print_operation(Printer *printer, const Expr *x)
 /* Whether computing in the wider class can give a value that the node's own type lacks. */
 static bool needs_rounding(const Expr *x)
 {
-    bool picks = x->op == SCALAR_SELECT || x->op == SCALAR_MIN || x->op == SCALAR_MAX;
-    return x->kind == EXPR_MAP && dtype_arithmetic(x->dtype) != x->dtype && !picks;
+    if (x->kind != EXPR_MAP || dtype_arithmetic(x->dtype) == x->dtype)
+        return false;
+    if (is_clamp(x))
+        return needs_rounding(x->args[0]);
+    return x->op != SCALAR_SELECT && x->op != SCALAR_MIN && x->op != SCALAR_MAX;
 }
 
 /* A selection between the parts of a concatenation computes only the sides that some lane needs, so that

@@ -45,6 +45,13 @@ typedef struct {
     bool tf32;                  /* the copy rounds float32 to TF32 */
 } TensorMap;
 
+/* A launch that pairs takes half of a multiprocessor, so that one of the next launch fits beside it. */
+typedef enum {
+    PAIRS_NOT,
+    PAIRS,
+    PAIRS_AND_MUST_SPREAD, /* two of its own blocks on one multiprocessor would cost more than a late start */
+} Pairing;
+
 typedef struct {
     Sym tasks;         /* nothing is launched when there are none */
     Sym scratch_bytes; /* CPU: per thread. CUDA: dynamic shared memory. NULL means none */
@@ -53,6 +60,7 @@ typedef struct {
     int cluster;       /* CUDA: blocks in a cluster; 0 means no clusters */
     const TensorMap *tensor_maps;
     int tensor_map_count;
+    Pairing pairing; /* CUDA */
 } Geometry;
 
 /* The files of kernels/, embedded when the library is built. */

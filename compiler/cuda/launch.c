@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     const Function *function;
     cudaLaunchConfig_t config;
+    int cluster;
     cudaLaunchAttribute attributes[2];
     void *parameters[1 + MAX_TENSOR_MAPS];
     char tensor_maps[(MAX_TENSOR_MAPS + 1) * sizeof(CUtensorMap)]; /* with room to align them */
@@ -38,6 +39,8 @@ struct Batch {
     int call_count, launch_count; /* calls without tasks have no launch */
     Launch *launches;
     bool overlaps;
+    int multiprocessors;
+    const Launch *even_since; /* see may_start_early */
     TensorMapEncoder encoder;
     bool has_run;        /* since it was prepared */
     bool graph_is_fresh; /* likewise */
@@ -88,6 +91,7 @@ Batch *cuda_create_batch(Device *device, Arena *arena, int count, bool at_load)
     Batch *batch = NEW(arena, Batch);
     batch->call_count = count;
     batch->launches = NEW_ARRAY(arena, Launch, count);
+    batch->multiprocessors = device->machine.multiprocessors;
     batch->overlaps = device->machine.capability >= 90 && !at_load;
     arena_defer(arena, destroy_graph, batch);
     return batch;
@@ -127,6 +131,22 @@ static bool set_parameters(Batch *batch, Launch *launch, const Call *call, hone_
     return true;
 }
 
+/* A launch that starts early puts its blocks wherever there is room. So one that has a block for each
+ * multiprocessor may get two on some and none on others, which doubles its time and hands the same
+ * pattern to the next. Blocks stay evenly spread along a chain of equal launches that pair, if the first
+ * of them started on an empty GPU. */
+static bool may_start_early(Batch *batch, const Launch *launch, const Geometry *geometry)
+{
+    unsigned tasks = launch->config.gridDim.x;
+    const Launch *first = batch->even_since;
+    bool single_wave = geometry->pairing != PAIRS_NOT && tasks <= (unsigned)batch->multiprocessors;
+    if (single_wave && first && first->config.gridDim.x == tasks && first->cluster == geometry->cluster)
+        return true;
+    bool restarts = single_wave && geometry->pairing == PAIRS_AND_MUST_SPREAD && batch->call_count > 1;
+    batch->even_since = restarts ? launch : NULL;
+    return !restarts;
+}
+
 static bool add_launch(Batch *batch, const Call *call, unsigned tasks, hone_error *error)
 {
     const Geometry *geometry = call->geometry;
@@ -138,7 +158,8 @@ static bool add_launch(Batch *batch, const Call *call, unsigned tasks, hone_erro
                                           .blockDim = {geometry->threads, 1, 1},
                                           .dynamicSmemBytes = shared_bytes,
                                           .attrs = launch->attributes};
-    if (batch->overlaps)
+    launch->cluster = geometry->cluster;
+    if (batch->overlaps && may_start_early(batch, launch, geometry))
         launch->attributes[launch->config.numAttrs++] =
             (cudaLaunchAttribute){.id = cudaLaunchAttributeProgrammaticStreamSerialization,
                                   .val.programmaticStreamSerializationAllowed = 1};
@@ -152,6 +173,7 @@ static bool add_launch(Batch *batch, const Call *call, unsigned tasks, hone_erro
 bool cuda_prepare(Batch *batch, const Call *calls, hone_error *error)
 {
     batch->launch_count = 0;
+    batch->even_since = NULL;
     batch->has_run = batch->graph_is_fresh = false;
     for (const Call *call = calls; call < calls + batch->call_count; call++) {
         int64_t tasks = sym_evaluate(call->geometry->tasks, call->sizes);

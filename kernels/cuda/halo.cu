@@ -13,8 +13,9 @@
  *   HALO_LINES, ZERO_LINES       that a copy brings; and after those, where rows share their zero borders
  *   LINE, LINES                  bytes in a line, and wgmma's N
  *   WARPGROUPS, CHUNKS           in a block: warpgroups, and the lines of channels that it sums over
+ *   PARTS, OWN_GROUPS            blocks of a cluster that share out k; groups of 8 lines that each finishes
  *   STAGES, HALOS, HALO_BYTES    depths of the two rings, and the room for one halo
- *   BARRIERS_AT                  in shared memory
+ *   PARCELS_AT, BARRIERS_AT      in shared memory: the sums that other parts send, and the barriers
  *   RESIDENT                     blocks that a multiprocessor must have registers for
  *   MULTIPLY, SUMS               the wgmma instruction, and its accumulator operands
  * and what gemm_epilogue.cuh lists. */
@@ -25,7 +26,10 @@ enum {
     CONSUMERS = 128 * WARPGROUPS,
     THREADS = CONSUMERS + 64, /* one warp copies weights, and one copies halos */
     TILE_COLUMNS = 64 * WARPGROUPS,
-    TILE_ROWS = TILE_IMAGES * TILE_Y * TILE_X,
+    TILE_ROWS = 8 * OWN_GROUPS,
+    GROUPS = LINES / 8,
+    PARCEL_BYTES = 16 * CONSUMERS, /* one group's sums from one part */
+    PARCELS_BARRIER = BARRIERS_AT + 16 * (STAGES + HALOS),
     LINE_CHANNELS = LINE / sizeof(ELEMENT),
     STAGE_BYTES = TILE_COLUMNS * LINE,
     PHASES_Y = STEP_Y < TAPS_Y ? STEP_Y : TAPS_Y,
@@ -42,23 +46,23 @@ struct Tile {
 
 INLINE bool locate_row(const Args *args, const Tile &tile, u32 number, int *line, idx *row)
 {
-    u32 x = number % TILE_X, strip = number / TILE_X;
+    u32 place = tile.part * TILE_ROWS + number, x = place % PITCH, strip = place / PITCH;
     idx image = tile.image + strip % TILE_IMAGES, y = tile.y + strip / TILE_IMAGES;
-    *line = strip * PITCH + x;
+    *line = number;
     *row = (image * OUTPUTS_Y + y) * OUTPUTS_X + tile.x + x;
-    return image < IMAGES && y < OUTPUTS_Y && tile.x + (idx)x < OUTPUTS_X;
+    return x < TILE_X && strip < TILE_IMAGES * TILE_Y && image < IMAGES && y < OUTPUTS_Y && tile.x + (idx)x < OUTPUTS_X;
 }
 
 #include "cuda/gemm_epilogue.cuh"
 
 INLINE Tile tile_of_block(const Args *args)
 {
-    idx rest = blockIdx.x / SPLIT;
+    idx rest = blockIdx.x / PARTS;
     idx column = peel(&rest, tiles_over(COLUMNS, TILE_COLUMNS)) * TILE_COLUMNS;
     idx x = peel(&rest, tiles_over(OUTPUTS_X, TILE_X)) * TILE_X;
     idx y = peel(&rest, tiles_over(OUTPUTS_Y, TILE_Y)) * TILE_Y;
     idx image = peel(&rest, tiles_over(IMAGES, TILE_IMAGES)) * TILE_IMAGES;
-    return {rest, image, y, x, column, (int)(blockIdx.x % SPLIT)};
+    return {rest, image, y, x, column, (int)(blockIdx.x % PARTS)};
 }
 
 /* Both rings are filled and drained in this order. */
@@ -119,10 +123,9 @@ INLINE void start_tap(f32 *sums, u32 weights, u32 pixels)
 }
 
 /* A tap's buffers are handed back once the next tap has started, so the tensor cores never idle. */
-INLINE void multiply(const Tile &tile, WeightRing weights, HaloRing halos, u32 warp, f32 *tile_of_sums)
+INLINE void multiply(const Tile &tile, WeightRing weights, HaloRing halos, u32 warp, f32 *sums)
 {
     const u32 lane = threadIdx.x % 32;
-    f32 sums[LINES / 2] = {};
     u32 halo = 0, halo_empty = 0, spent_halo = 0, spent_weights = 0;
     walk_depth(
         tile,
@@ -147,22 +150,56 @@ INLINE void multiply(const Tile &tile, WeightRing weights, HaloRing halos, u32 w
             weights.advance();
         });
     asm volatile("wgmma.wait_group.sync.aligned 0;" : SUMS::"memory");
-    asm volatile("bar.sync 1, %0;" ::"n"((int)CONSUMERS) : "memory"); /* the sums take the rings' place */
-
-    /* Of each 8 lines, a thread has two neighbours, for two columns that lie 8 apart. */
-    f32 *own = tile_of_sums + lane % 4 * 2 * SUM_PITCH + warp * 16 + lane / 4;
-    UNROLLED (i, LINES / 2)
-        own[(i / 4 * 8 + i % 2) * SUM_PITCH + i / 2 % 2 * 8] = sums[i];
 }
 
-INLINE void prepare_shared(f32 *shared, u32 barriers)
+/* Where the owner of a group keeps one sender's sums of it, for this thread. */
+INLINE u32 parcel_offset(int group, int sender_among_others)
 {
+    return PARCELS_AT + (group % OWN_GROUPS * (PARTS - 1) + sender_among_others) * PARCEL_BYTES + 16 * threadIdx.x;
+}
+
+/* Each part sends its sums to the groups' owners, which add them in a fixed order, and lay them out as
+ * lines. Of a group, a thread has two neighbouring lines, for two columns that lie 8 apart. */
+INLINE void spread_sums(const Tile &tile, const f32 *sums, u32 warp, f32 *shared)
+{
+    const u32 base = (u32)__cvta_generic_to_shared(shared), lane = threadIdx.x % 32;
+    UNROLLED (group, PARTS > 1 ? GROUPS : 0) {
+        const int owner = group / OWN_GROUPS;
+        if (owner != tile.part)
+            send_to_peer(owner, base + parcel_offset(group, tile.part - (tile.part > owner)), base + PARCELS_BARRIER,
+                         sums + 4 * group);
+    }
+    asm volatile("bar.sync 1, %0;" ::"n"((int)CONSUMERS) : "memory"); /* the lines take the rings' place */
+    if (PARTS > 1)
+        barrier_wait_for_peers(base + PARCELS_BARRIER);
+    f32 *own = shared + lane % 4 * 2 * SUM_PITCH + warp * 16 + lane / 4;
+    UNROLLED (group, GROUPS) {
+        if (group / OWN_GROUPS != tile.part)
+            continue;
+        vf32<4> total = load_f32<4>(sums + 4 * group, 4);
+        UNROLLED (other, PARTS - 1)
+            total = add_f32(total, load_aligned_f32<4>(shared + parcel_offset(group, other) / 4, 4));
+        UNROLLED (i, 4)
+            own[(group % OWN_GROUPS * 8 + i % 2) * SUM_PITCH + i / 2 * 8] = total[i];
+    }
+}
+
+INLINE void prepare_shared(const Tile &tile, f32 *shared)
+{
+    const u32 base = (u32)__cvta_generic_to_shared(shared);
     if (threadIdx.x < 2 * (STAGES + HALOS))
-        barrier_init(barriers + 8 * threadIdx.x, threadIdx.x % 2 ? 4 * WARPGROUPS : 1);
+        barrier_init(base + BARRIERS_AT + 8 * threadIdx.x, threadIdx.x % 2 ? 4 * WARPGROUPS : 1);
+    if (PARTS > 1 && threadIdx.x == 0) {
+        int groups = max(0, min(OWN_GROUPS, GROUPS - tile.part * OWN_GROUPS));
+        barrier_init(base + PARCELS_BARRIER, 1);
+        barrier_expect(base + PARCELS_BARRIER, groups * (PARTS - 1) * PARCEL_BYTES);
+    }
     UNROLLED (halo, HALOS)
         for (int i = threadIdx.x; i < ZERO_LINES * LINE / 4; i += THREADS)
             shared[(halo * HALO_BYTES + HALO_LINES * LINE) / 4 + i] = 0;
     fence_for_async();
+    if (PARTS > 1)
+        publish_barriers_to_cluster();
     __syncthreads();
 }
 
@@ -177,10 +214,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT)
     const HaloRing halo_ring = {base, barriers};
     const WeightRing weight_ring = {base + HALOS * HALO_BYTES, barriers + 16 * HALOS};
     const Tile tile = tile_of_block(args);
-    prepare_shared(shared, barriers);
+    prepare_shared(tile, shared);
 
     if (warp < CONSUMERS / 32) {
-        multiply(tile, weight_ring, halo_ring, warp, shared);
+        f32 sums[LINES / 2] = {};
+        multiply(tile, weight_ring, halo_ring, warp, sums);
+        spread_sums(tile, sums, warp, shared);
     } else if (warp == CONSUMERS / 32) {
         if (elect_one())
             copy_weights(tile, weight_ring, &weights);

@@ -11,6 +11,7 @@ enum {
     MAX_STAGES = 12,
     MAX_UNROLLED_TAPS = 49,
     SWIZZLE_PERIOD = 1024,
+    RESTART_CLOCKS = 3000, /* what a launch loses by not starting early */
     SUM_PADDING = 4,      /* floats after each line of sums, which spreads wgmma's layout over the banks */
     BLOCK_RESERVE = 1024, /* of shared memory, that the system takes for each block */
 };
@@ -180,26 +181,32 @@ typedef struct {
     Tile tile;
     int warpgroups, split, resident;
     int chunks, halos, stages; /* `stages` is 0 if the rings do not fit */
-    int zero_lines, halo_bytes, stage_bytes, barriers_at;
+    int zero_lines, halo_bytes, stage_bytes, own_groups, parcels_at, barriers_at;
     int registers;
 } Block;
 
 static int shared_bytes(const Block *block)
 {
-    return block->barriers_at + 16 * (block->stages + block->halos);
+    return block->barriers_at + 16 * (block->stages + block->halos + 1);
+}
+
+static int shared_budget(const Machine *machine, int resident)
+{
+    return MIN(machine->shared_bytes_per_block, machine->shared_bytes_per_multiprocessor / resident - BLOCK_RESERVE);
 }
 
 /* The deepest rings that fit, with the halos covering as many taps as the weights do. */
 static void size_rings(const Machine *machine, const Shape *shape, Block *block)
 {
-    int budget = MIN(machine->shared_bytes_per_block,
-                     machine->shared_bytes_per_multiprocessor / block->resident - BLOCK_RESERVE);
+    int budget = shared_budget(machine, block->resident);
     int all_stages = block->chunks * shape->taps, all_halos = block->chunks * shape->phases;
-    int sums = block->tile.lines * (64 * block->warpgroups + SUM_PADDING) * (int)sizeof(float);
+    int sums = 8 * block->own_groups * (64 * block->warpgroups + SUM_PADDING) * (int)sizeof(float);
+    int parcels = 8 * block->own_groups * 64 * block->warpgroups * (block->split - 1) * (int)sizeof(float);
     for (block->stages = MIN(MAX_STAGES, all_stages); block->stages >= MIN(2, all_stages); block->stages--) {
         int covering = (int)parts((int64_t)block->stages * shape->phases, shape->taps);
         block->halos = MIN(all_halos, MAX(2, covering));
-        block->barriers_at = MAX(sums, block->halos * block->halo_bytes + block->stages * block->stage_bytes);
+        block->parcels_at = MAX(sums, block->halos * block->halo_bytes + block->stages * block->stage_bytes);
+        block->barriers_at = block->parcels_at + parcels;
         if (shared_bytes(block) <= budget)
             return;
     }
@@ -213,6 +220,7 @@ static Block block_of(const Machine *machine, const Shape *shape, const int *val
     if (!tile->lines || shape->chunks % block.split)
         return block;
     block.chunks = shape->chunks / block.split;
+    block.own_groups = (int)parts(tile->lines / 8, block.split);
     block.zero_lines = tile->x + shape->axes[X].reach - tile->pitch;
     int last_tap = shape->axes[Y].reach * tile->images * tile->pitch + shape->axes[X].reach;
     int lines = MAX(halo_lines(shape, tile) + block.zero_lines, last_tap + tile->lines);
@@ -237,25 +245,31 @@ static bool repeats_smaller_tile(const Tile *tile, int most_lines)
     return false;
 }
 
+/* Clocks for which one block keeps the tensor cores busy. A small N is bound by reading the weights. */
+static double multiply_clocks(const Shape *shape, const Block *block)
+{
+    double lines = block->tile.lines, steps = block->chunks * shape->taps * (shape->line / 32.0);
+    return steps * block->warpgroups * fmax(lines / 2, 20 + lines / 4);
+}
+
 static double clocks_of(const Machine *machine, const Shape *shape, const Block *block, double blocks)
 {
     const double l2_share = 36, l2_port = 64; /* bytes per clock and multiprocessor */
     double usable = machine->multiprocessors * (block->split <= 2 ? 1 : block->split == 4 ? 0.9 : 0.8);
     double queue = ceil(blocks / usable), waves = ceil(queue / block->resident);
-    double lines = block->tile.lines, taps = block->chunks * shape->taps;
-    /* A small N is bound by reading the weights from shared memory. */
-    double multiply = taps * block->warpgroups * (shape->line / 32.0) * fmax(lines / 2, 20 + lines / 4);
-    double bytes =
-        taps * block->stage_bytes + block->chunks * shape->phases * halo_lines(shape, &block->tile) * 128.0;
+    double taps = block->chunks * shape->taps, multiply = multiply_clocks(shape, block);
+    /* Overlapping lines straddle cache lines. */
+    double line_cost = shape->gemm.merged_channels ? 3 * shape->line : MAX(shape->line, 64);
+    double bytes = taps * block->stage_bytes + block->chunks * shape->phases * halo_lines(shape, &block->tile) * line_cost;
     double copy = bytes / fmin(l2_port, l2_share * queue * machine->multiprocessors / blocks);
     double starved = taps > block->stages ? taps * MEMORY_LATENCY / (block->stages - 1) : 0;
     double busy = fmax(multiply, copy) + 0.15 * fmin(multiply, copy);
-    double ending =
-        MEMORY_LATENCY + lines * (3 + 6.0 * sqrt(block->warpgroups)) + (block->split > 1 ? 700 : 0);
-    double alone = MEMORY_LATENCY + fmax(busy, starved) + ending;
+    double exchange = block->split > 1 ? 400 + 8.0 * block->tile.lines * block->warpgroups : 0;
+    double finish = 8.0 * block->own_groups * (4 + 5 * block->warpgroups) + exchange;
+    double alone = 2 * MEMORY_LATENCY + fmax(busy, starved) + finish;
+    double crowded = 2 * MEMORY_LATENCY + queue * (busy + 0.4 * finish) + 0.6 * finish;
     /* The next kernel can begin early only where its block finds room. */
-    return fmax(waves * alone, queue * busy + MEMORY_LATENCY + ending) +
-           (block->resident == 1) * MEMORY_LATENCY;
+    return fmax(waves * alone, crowded) + (block->resident == 1 ? 1.5 * MEMORY_LATENCY : 0);
 }
 
 static double cost(const Problem *problem, const int *values)
@@ -355,8 +369,11 @@ static void define_block(Instance *instance, const Shape *shape, const Block *bl
         {"HALO_BYTES", block->halo_bytes},
         {"BARRIERS_AT", block->barriers_at},
         {"RESIDENT", block->resident},
-        {"SPLIT", block->split},
-        {"CLUSTER", block->split},
+        {"PARCELS_AT", block->parcels_at},
+        {"PARTS", block->split},
+        {"OWN_GROUPS", block->own_groups},
+        {"SPLIT", 1}, /* the parts have met before the shared epilogue begins */
+        {"CLUSTER", 1},
         {"SUM_PITCH", 64 * block->warpgroups + SUM_PADDING},
         {"ROUND_VALUES", MAX(16, MIN(80, (block->registers - 56) * 2 / 3))},
     };
@@ -389,6 +406,10 @@ static void instantiate(Instance *instance, const Problem *problem, const int *v
     Geometry geometry = {sym_const(block.split),      sym_const(shared_bytes(&block)),
                          128 * block.warpgroups + 64, .cluster = block.split > 1 ? block.split : 0,
                          .tensor_maps = maps,         .tensor_map_count = 2};
+    if (block.resident == 2) {
+        geometry.scratch_bytes = sym_const(shared_budget(problem->machine, 2));
+        geometry.pairing = multiply_clocks(&shape, &block) > RESTART_CLOCKS ? PAIRS_AND_MUST_SPREAD : PAIRS;
+    }
     for (int i = 0; i < COUNT_OF(sizes); i++)
         geometry.tasks = sym_mul(geometry.tasks, sym_ceil_div(sizes[i], sym_const(tile[i])));
     instance_launch(instance, "halo", &geometry, reads, store);
