@@ -45,6 +45,7 @@ typedef struct {
 
 typedef LIST(Schedule) ScheduleList;
 
+/* A kernel with a pooling may find no template; any other does. */
 Site *site_create(Generator *generator, const Kernel *kernel);
 
 /* Every legal schedule, the cheapest first. There is always one. */

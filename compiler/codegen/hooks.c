@@ -75,6 +75,25 @@ Uses instance_load_hook(Instance *instance, const char *name, const Operand *ope
     return instance_use(instance, operand->access);
 }
 
+Uses instance_pooled_hook(Instance *instance, const char *name, const Problem *problem)
+{
+    Source *source = instance_source(instance);
+    const Expr *sum = expr_variable(source->pool, problem->result.dtype, 0);
+    Rewrite rewrite = {.replaced = problem->pooling->sum, .replacement = sum};
+    const Expr *value = expr_rewrite(source->pool, problem->pooling->value, &rewrite);
+    Operand operand = operand_of_array(source->arena, (Array){{value->dtype, 4, problem->convolved}, value});
+    Hook hook = hook_start(instance, &operand, 1);
+    Printer *printer = hook.printer;
+    const char *type = vector_type(printer, sum->dtype);
+    Scope scope =
+        open_function(&hook, type, name, "", arena_printf(source->arena, ", %s sum, int count", type));
+    printer_name(printer, sum, "sum");
+    /* Rounding keeps order, so the store hook rounds the maximum instead. */
+    text_line(printer->out, "return %s;", print_unrounded(printer, value));
+    printer_close(printer, &scope);
+    return instance_use(instance, operand.access);
+}
+
 /* The epilogue's loads that can be made before the sums are known. */
 static ExprList early_loads(const Hook *hook)
 {

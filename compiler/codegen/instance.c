@@ -52,6 +52,12 @@ void instance_define_int(Instance *instance, const char *name, int64_t value)
     instance_define(instance, name, sym_const(value));
 }
 
+void instance_define_all(Instance *instance, const NamedInt *constants, int count)
+{
+    for (int i = 0; i < count; i++)
+        instance_define_int(instance, constants[i].name, constants[i].value);
+}
+
 /* ---- What launches touch ---- */
 
 static Uses add_use(Instance *instance, Use use)

@@ -55,6 +55,10 @@ ExprList epilogue_stores(Arena *arena, ExprPool *pool, const Kernel *kernel, con
 {
     ExprList stores = store_pairs(arena, pool, kernel);
     Rewrite rewrite = {.load = as_sums, .data = &(Sums){kernel->product, sums}};
+    if (kernel->pooling) {
+        rewrite.replaced = kernel->pooling->reduce;
+        rewrite.replacement = expr_cast(pool, sums, rewrite.replaced->dtype);
+    }
     for (int i = 1; i < stores.count; i += 2)
         stores.items[i] = expr_rewrite(pool, stores.items[i], &rewrite);
     return stores;
@@ -62,7 +66,7 @@ ExprList epilogue_stores(Arena *arena, ExprPool *pool, const Kernel *kernel, con
 
 Operand operand_of_epilogue(Arena *arena, ExprPool *pool, const Kernel *kernel)
 {
-    Type type = kernel->product->type;
+    Type type = {kernel->product->type.dtype, kernel->rank, kernel->sizes};
     return describe(arena, type,
                     (Access){epilogue_stores(arena, pool, kernel, expr_variable(pool, type.dtype, 0)), true});
 }

@@ -26,7 +26,7 @@ bool product_may_use_tf32(const Device *device, const Options *options, const St
 
 static void offer(Generator *generator, Site *site, const Template *template)
 {
-    if (template->applies(&site->problem))
+    if ((template->pools || !site->problem.pooling) && template->applies(&site->problem))
         LIST_PUSH(generator->arena, site->templates, template);
 }
 
@@ -37,6 +37,8 @@ static void offer_templates(Generator *generator, Site *site)
     problem->op = kernel->product->node->op;
     problem->at = &kernel->product->node->at;
     problem->tf32 = site->tf32;
+    problem->pooling = kernel->pooling;
+    problem->convolved = kernel->product->type.sizes;
     for (int i = 0; i < kernel->product->node->operand_count; i++)
         problem->operands[i] = operand_of_array(generator->arena, kernel->operands[i]);
     problem->result = operand_of_epilogue(generator->arena, generator->pool, kernel);
@@ -116,7 +118,7 @@ Site *site_create(Generator *generator, const Kernel *kernel)
 
     if (kernel->product)
         offer_templates(generator, site);
-    if (!site->templates.count)
+    if (!site->templates.count && !kernel->pooling)
         offer_loop_forms(generator, site);
     return site;
 }

@@ -8,7 +8,7 @@
 
 #include "codegen/machine.h"
 #include "codegen/unit.h"
-#include "graph/graph.h"
+#include "fuse/pooling.h"
 
 /* An operand with its fused prologue, or the result with its fused epilogue. */
 typedef struct {
@@ -32,8 +32,12 @@ typedef struct {
     OpKind op; /* graph.h gives the axes. A back end's templates see only OP_CONTRACT and OP_CONV */
     const Attributes *at;
     Operand operands[2];
-    Operand result;          /* its dtype is the accumulator's */
-    bool tf32;               /* float32 operands may be rounded to TF32 */
+    Operand result; /* its dtype is the accumulator's */
+    bool tf32;      /* float32 operands may be rounded to TF32 */
+    /* If not NULL, the epilogue starts with a maximum over these windows of a convolution's two spatial
+     * axes. `result` then has the pooled sizes, and `convolved` has the convolution's own. */
+    const Pooling *pooling;
+    const Sym *convolved;
     const struct Nest *nest; /* the compiler's: set instead of the above for its own loop forms */
 } Problem;
 
@@ -68,6 +72,7 @@ typedef struct {
      * order. It is called for every combination, so it must be quick. */
     double (*cost)(const Problem *problem, const int *values);
     void (*instantiate)(Instance *instance, const Problem *problem, const int *values);
+    bool pools; /* it can be offered problems with a pooling */
 } Template;
 
 /* For a descriptor's own working memory. */
@@ -102,6 +107,13 @@ void instance_define(Instance *instance, const char *name, Sym value);
 void instance_define_int(Instance *instance, const char *name, int64_t value);
 void instance_define_text(Instance *instance, const char *name, const char *text);
 
+typedef struct {
+    const char *name;
+    int64_t value;
+} NamedInt;
+
+void instance_define_all(Instance *instance, const NamedInt *constants, int count);
+
 /* A set of hooks and scratch arrays; combine with |. */
 typedef uint32_t Uses;
 
@@ -121,6 +133,10 @@ Uses instance_load_hook(Instance *instance, const char *name, const Operand *ope
  *     void name_finish(args, coordinates..., vector sums, name_loads loads, int count)
  * On a CPU, `void name_prefetch(args, coordinates...)` prefetches what it reads and writes. */
 Uses instance_store_hook(Instance *instance, const char *name, const Operand *result, int lanes);
+
+/* `vector name(args, n, c, y, x, vector sum, 1)`, in one lane: what a pooling takes the maximum of, for
+ * one of the convolution's sums. The store hook then takes those maxima as its sums. */
+Uses instance_pooled_hook(Instance *instance, const char *name, const Problem *problem);
 
 /* `args->name`: `count` elements, aligned to 64 bytes and not cleared, that launches pass on. */
 Uses instance_scratch(Instance *instance, const char *name, DType dtype, Sym count);

@@ -5,19 +5,21 @@
  * a guess serves: the estimate of the kernel rejects a bad one. */
 #include "fuse/align.h"
 
+#include "fuse/pooling.h"
+
 static void move_store(ExprPool *pool, Store *store, const Sym *coordinates)
 {
     store->value = expr_at(pool, store->value, coordinates, store->stage->type.rank, false);
     store->coordinates = coordinates;
 }
 
-/* The one load of the product in `value`, or NULL if there is none, several, or a reduction. */
+/* The one load of the product in `value`, or NULL if there is none or several. */
 static const Expr *only_load_of(Arena *arena, const Expr *value, const Stage *product)
 {
     const Expr *found = NULL;
     ExprList nodes = expr_collect(arena, &value, 1);
     LIST_EACH (node, nodes) {
-        if ((*node)->kind == EXPR_REDUCE || ((*node)->stage == product && found))
+        if ((*node)->stage == product && found)
             return NULL;
         if ((*node)->stage == product)
             found = *node;
@@ -116,5 +118,10 @@ static const char *align_loops(Arena *arena, ExprPool *pool, Kernel *kernel)
 
 const char *kernel_align(Arena *arena, ExprPool *pool, Kernel *kernel)
 {
-    return kernel->product ? align_epilogue(arena, pool, kernel) : align_loops(arena, pool, kernel);
+    if (!kernel->product)
+        return align_loops(arena, pool, kernel);
+    if (reductions_axes(kernel_nodes(arena, kernel), ~(AxisSet)0) == ~(AxisSet)0)
+        return align_epilogue(arena, pool, kernel);
+    kernel->pooling = align_loops(arena, pool, kernel) ? NULL : pooling_find(arena, pool, kernel);
+    return kernel->pooling ? NULL : "the only reduction that an epilogue may hold is a maximum over windows";
 }

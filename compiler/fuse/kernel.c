@@ -163,6 +163,10 @@ Kernel *kernel_form(Arena *arena, const Fusion *fusion, StageList members, const
     if ((*reason = inline_all(&former)) || (*reason = list_stores(&former, members)) ||
         (*reason = kernel_align(arena, former.pool, kernel)))
         return NULL;
+    if (kernel->pooling && !fusion->can_pool(kernel, fusion->data)) {
+        *reason = "no template for this convolution can pool its result";
+        return NULL;
+    }
     list_reads(&former);
     return kernel;
 }

@@ -18,12 +18,17 @@ typedef struct {
     int workers; /* that share out a reduction's rows */
 } Rates;
 
+typedef struct Kernel Kernel;
+
 typedef struct {
     const Loops *loops;
     const Options *options;
     Rates rates;
     bool *is_member; /* by stage id; inputs, weights and concatenations in slices count as members */
     bool *is_costly; /* by stage id: it has several users, and exceeds a threshold on recomputing */
+    /* Whether a template can compute a kernel that has a pooling; no loop form would do it well. */
+    bool (*can_pool)(const Kernel *kernel, const void *data);
+    const void *data;
 } Fusion;
 
 typedef struct {
@@ -35,7 +40,7 @@ typedef struct {
 /* The element that a store writes, as a load of it; a constant if the array is empty. */
 const Expr *store_place(ExprPool *pool, const Store *store);
 
-typedef struct {
+struct Kernel {
     int rank;
     const Sym *sizes;
     LIST(Store) stores;
@@ -46,12 +51,13 @@ typedef struct {
     /* If it has a product, its axes are the product's, and the stores read it only at those axes. */
     const Stage *product;
     Array operands[2];
+    const struct Pooling *pooling; /* the exception: with one, the axes are the stores' own */
 
     StageList members;  /* those that are stored, and the product */
     StageList computed; /* members and inlined stages, in order */
     StageList reads;
     int needed_at; /* the first stage that cannot run before it */
-} Kernel;
+};
 
 /* The one test of whether stages, in order, may form a kernel. Returns NULL and the reason if not. */
 Kernel *kernel_form(Arena *arena, const Fusion *fusion, StageList members, const char **reason);

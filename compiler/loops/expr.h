@@ -88,6 +88,7 @@ typedef struct {
     /* If set, sees each rewritten load and returns what is to stand for it. */
     const Expr *(*load)(const Expr *load, void *data);
     void *data;
+    const Expr *replaced, *replacement; /* if set, one node that gives way to another as it is */
 } Rewrite;
 
 const Expr *expr_rewrite(ExprPool *pool, const Expr *x, const Rewrite *rewrite);

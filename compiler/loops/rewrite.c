@@ -70,6 +70,8 @@ static const Expr *rewrite_map(Rewriter *rewriter, const Expr *x)
 
 static const Expr *rewrite_node(Rewriter *rewriter, const Expr *x)
 {
+    if (x == rewriter->request->replaced)
+        return rewriter->request->replacement;
     if (x->kind == EXPR_CONSTANT || x->kind == EXPR_VARIABLE)
         return x;
     /* The result depends on what the node's own free axes become, and on nothing else. */

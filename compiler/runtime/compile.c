@@ -12,6 +12,16 @@ static Parallelism parallelism_of(const Machine *machine)
     return (Parallelism){machine->info.threads, machine->lanes, 65536};
 }
 
+static bool can_pool(const Kernel *kernel, const void *data)
+{
+    const Lowered *lowered = data;
+    Arena *trial = arena_create(lowered->loops->pool->arena);
+    Generator generator = {trial, lowered->loops->pool, lowered->device, &lowered->options, {trial}};
+    bool offered = site_create(&generator, kernel)->templates.count > 0;
+    arena_destroy(trial);
+    return offered;
+}
+
 Lowered *compile_lower(Arena *arena, const Graph *graph, const Device *device, const Options *options)
 {
     Lowered *lowered = NEW(arena, Lowered);
@@ -23,7 +33,8 @@ Lowered *compile_lower(Arena *arena, const Graph *graph, const Device *device, c
     lowered->loops = loops_lower(arena, graph);
     lowered->key = loops_digest(arena, lowered->loops);
 
-    lowered->fusion = (Fusion){lowered->loops, &lowered->options, device_rates(device)};
+    lowered->fusion = (Fusion){lowered->loops, &lowered->options, device_rates(device), .can_pool = can_pool,
+                               .data = lowered};
     KernelList kernels = fuse_by_default(arena, &lowered->fusion);
     LIST_EACH (kernel, kernels)
         if (kernel_last(*kernel)->constant)

@@ -31,6 +31,15 @@ static const char DEFINITIONS[] =
     "                 [pad, pad], [pad, pad], [dilation, dilation], groups)\n"
     "    return finish(permute(y, axes=[0, 2, 3, 1]))\n"
     "}\n"
+    "def pool(x, filters, taps, step, window, stride, pad) {\n"
+    "    y = convolve(x, [filters, shape(x)[1], taps, taps], [step, step], [taps // 2, taps // 2],\n"
+    "                 [taps // 2, taps // 2], [1, 1], 1)\n"
+    "    weight bias: f32[filters, 1, 1] = normal(0, 0.3)\n"
+    "    y = aten.max_pool2d(aten.add(y, bias), [window, window], [stride, stride], [pad, pad], "
+    "ceil_mode=true)\n"
+    "    return finish(permute(y, axes=[0, 2, 3, 1]))\n"
+    "}\n"
+    "def spike(x) { return aten.masked_fill(x, aten.gt(x, 3), inf) }\n"
     "def multiply(x, columns) {\n"
     "    t = dtype(x)\n"
     "    weight w: t[shape(x)[0], shape(x)[2], columns] = normal(0, 1, fan=shape(x)[2])\n"
@@ -95,6 +104,18 @@ static const Case ON_HOPPER[] = {
     {&TF32, "halo", "2, 3, 45, 51", "output convolve(x, [40, 3, 7, 7], [2, 2], [3, 3], [3, 3], [1, 1], 1)"},
     {&BF16, "halo", "2, 10, 21, 19", "output convolve(x, [50, 5, 4, 2], [3, 1], [0, 2], [3, 0], [1, 1], 2)"},
     {&F16, "halo", "3, 40, 300", "output convolve(x, [33, 40, 9], [4], [7], [2], [1], 1)"},
+    {&F16, "patch", "n, 3, 45, 51", "output convolve(x, [72, 3, 7, 7], [2, 2], [3, 3], [3, 3], [1, 1], 1)"},
+    {&TF32, "patch", "2, 3, 21, 300", "output convolve(x, [27, 3, 3, 5], [1, 3], [0, 2], [2, 0], [1, 1], 1)"},
+    {&BF16, "patch", "2, 1, 40, 64", "output convolve(x, [32, 1, 4, 4], [4, 4], [0, 0], [0, 0], [1, 1], 1)"},
+    {&F16, "patch", "3, 3, 64, 72", "output pool(x, 64, 7, 2, 3, 2, 1)"},
+    {&TF32, "patch", "n, 3, 37, 301", "output pool(x, 70, 7, 2, 3, 2, 1)"},
+    {&BF16, "patch", "2, 7, 31, 150", "output pool(x, 20, 3, 1, 2, 2, 0)"},
+    {&F16, "patch", "2, 3, 64, 72",
+     "output convolve(spike(x), [64, 3, 7, 7], [2, 2], [3, 3], [3, 3], [1, 1], 1)"},
+    {&TF32, "patch", "2, 3, 64, 72", "output pool(spike(x), 64, 7, 2, 3, 2, 1)"},
+    {&F16, "halo", "2, 3, 64, 72",
+     "output convolve(spike(x), [64, 3, 7, 7], [2, 2], [3, 3], [3, 3], [1, 1], 1)"},
+    {&BF16, "halo", "3, 14, 14, 24", "output convolve_last(spike(x), 64, 3, 1, 1, 1, 1)"},
     {&TF32, "halo", "3, 67, 131", "output multiply(x, 45)"},
     {&BF16, "halo", "2, n, 512", "output multiply(map.abs(x), 264)"},
     {&F16, "halo", "1, 1300, 200", "output multiply(x, 1410)"},
@@ -295,12 +316,13 @@ static void expect_right(Sweep *sweep, Trial *trial, int setting)
     int64_t count = hone_tensor_count(&trial->exact), wrong = 0, varying = 0, first = 0;
     double squares = 0;
     for (int64_t i = 0; i < count; i++)
-        squares += exact[i] * exact[i];
+        squares += isfinite(exact[i]) ? exact[i] * exact[i] : 0;
     double allowed = sweep->problem->arithmetic->tolerance * sqrt(squares / (double)count);
     for (int64_t i = 0; i < count; i++) {
-        if (!(fabs(found[i] - exact[i]) <= allowed) && wrong++ == 0)
+        bool same = found[i] == exact[i] || (isnan(found[i]) && isnan(exact[i]));
+        if (!same && !(fabs(found[i] - exact[i]) <= allowed) && wrong++ == 0)
             first = i;
-        varying += found[i] != again[i];
+        varying += found[i] != again[i] && !(isnan(found[i]) && isnan(again[i]));
     }
     cr_expect(!wrong && !varying, "%s: with %s, %ld of %ld are wrong and %ld vary; [%ld] is %g, not %g",
               sweep->label, sweep->settings[setting], (long)wrong, (long)count, (long)varying, (long)first,

@@ -50,7 +50,8 @@ INLINE bool locate_row(const Args *args, const Tile &tile, u32 number, int *line
     idx image = tile.image + strip % TILE_IMAGES, y = tile.y + strip / TILE_IMAGES;
     *line = number;
     *row = (image * OUTPUTS_Y + y) * OUTPUTS_X + tile.x + x;
-    return x < TILE_X && strip < TILE_IMAGES * TILE_Y && image < IMAGES && y < OUTPUTS_Y && tile.x + (idx)x < OUTPUTS_X;
+    return x < TILE_X && strip < TILE_IMAGES * TILE_Y && image < IMAGES && y < OUTPUTS_Y &&
+           tile.x + (idx)x < OUTPUTS_X;
 }
 
 #include "cuda/gemm_epilogue.cuh"
@@ -155,7 +156,8 @@ INLINE void multiply(const Tile &tile, WeightRing weights, HaloRing halos, u32 w
 /* Where the owner of a group keeps one sender's sums of it, for this thread. */
 INLINE u32 parcel_offset(int group, int sender_among_others)
 {
-    return PARCELS_AT + (group % OWN_GROUPS * (PARTS - 1) + sender_among_others) * PARCEL_BYTES + 16 * threadIdx.x;
+    return PARCELS_AT + (group % OWN_GROUPS * (PARTS - 1) + sender_among_others) * PARCEL_BYTES +
+           16 * threadIdx.x;
 }
 
 /* Each part sends its sums to the groups' owners, which add them in a fixed order, and lay them out as
@@ -166,8 +168,8 @@ INLINE void spread_sums(const Tile &tile, const f32 *sums, u32 warp, f32 *shared
     UNROLLED (group, PARTS > 1 ? GROUPS : 0) {
         const int owner = group / OWN_GROUPS;
         if (owner != tile.part)
-            send_to_peer(owner, base + parcel_offset(group, tile.part - (tile.part > owner)), base + PARCELS_BARRIER,
-                         sums + 4 * group);
+            send_to_peer(owner, base + parcel_offset(group, tile.part - (tile.part > owner)),
+                         base + PARCELS_BARRIER, sums + 4 * group);
     }
     asm volatile("bar.sync 1, %0;" ::"n"((int)CONSUMERS) : "memory"); /* the lines take the rings' place */
     if (PARTS > 1)

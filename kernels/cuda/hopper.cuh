@@ -47,15 +47,20 @@ INLINE void barrier_wait(u32 barrier, u32 parity)
 /* All threads of a cluster call this before any uses another block's barriers. */
 INLINE void publish_barriers_to_cluster()
 {
-    asm volatile("fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+    asm volatile(
+        "fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::
+            : "memory");
 }
 
 /* Writes four floats to another block's shared memory, and counts them on a barrier there. */
 INLINE void send_to_peer(u32 rank, u32 address, u32 barrier, const f32 *values)
 {
-    asm volatile("{ .reg .u32 to, on; mapa.shared::cluster.u32 to, %1, %0; mapa.shared::cluster.u32 on, %2, %0;\n"
-                 "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [to], {%3, %4, %5, %6}, [on]; }"
-                 ::"r"(rank), "r"(address), "r"(barrier), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]) : "memory");
+    asm volatile(
+        "{ .reg .u32 to, on; mapa.shared::cluster.u32 to, %1, %0; mapa.shared::cluster.u32 on, %2, %0;\n"
+        "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [to], {%3, %4, %5, %6}, [on]; }" ::
+            "r"(rank),
+        "r"(address), "r"(barrier), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3])
+        : "memory");
 }
 
 /* Waits for a barrier's first phase, and for what other blocks have sent with it. */
@@ -63,7 +68,8 @@ INLINE void barrier_wait_for_peers(u32 barrier)
 {
     asm volatile("{ .reg .pred p;\n"
                  "AGAIN: mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%0], 0;\n"
-                 "@!p bra AGAIN; }" ::"r"(barrier) : "memory");
+                 "@!p bra AGAIN; }" ::"r"(barrier)
+                 : "memory");
 }
 
 /* One side's place in a ring of SLOTS buffers. Each has a "full" barrier, and an "empty" one after it. */

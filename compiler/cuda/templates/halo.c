@@ -1,6 +1,7 @@
 /* The descriptor of kernels/cuda/halo.cu: products on Hopper's wgmma and copy engine. */
 #include <math.h>
 
+#include "cuda/templates/hopper.h"
 #include "cuda/templates/implicit.h"
 #include "cuda/templates/templates.h"
 
@@ -12,8 +13,7 @@ enum {
     MAX_UNROLLED_TAPS = 49,
     SWIZZLE_PERIOD = 1024,
     RESTART_CLOCKS = 3000, /* what a launch loses by not starting early */
-    SUM_PADDING = 4,      /* floats after each line of sums, which spreads wgmma's layout over the banks */
-    BLOCK_RESERVE = 1024, /* of shared memory, that the system takes for each block */
+    SUM_PADDING = 4,       /* floats after each line of sums, which spreads wgmma's layout over the banks */
 };
 
 #define LINE_COUNTS 16, 32, 48, 64, 96, 112, 128, 168, 208, 232, 256
@@ -65,17 +65,12 @@ static Shape shape_of(const Problem *problem)
     return shape;
 }
 
-static bool is_small(Sym x, int64_t most)
-{
-    return sym_is_const(x) && sym_value(x) <= most;
-}
-
 /* The copy engine steps by at most 8, and a phase's taps must lie whole steps apart. */
 static bool suits_window(Window window)
 {
-    return is_small(window.taps, 16) && is_small(window.step, 8) && is_small(window.dilation, 32) &&
-           is_small(window.before, MAX_BOX) && (sym_is(window.step, 1) || sym_is(window.dilation, 1)) &&
-           sym_bounds(window.inputs).low > 0;
+    return is_constant_up_to(window.taps, 16) && is_constant_up_to(window.step, 8) &&
+           is_constant_up_to(window.dilation, 32) && is_constant_up_to(window.before, MAX_BOX) &&
+           (sym_is(window.step, 1) || sym_is(window.dilation, 1)) && sym_bounds(window.inputs).low > 0;
 }
 
 /* `shared` lets the first axis be a broadcast one. */
@@ -93,11 +88,10 @@ static bool has_forward_strides(const Operand *operand, bool shared)
 
 static bool applies(const Problem *problem)
 {
-    if (!problem->machine->hopper || !(problem->tf32 || dtype_is_half(problem->operands[0].dtype)) ||
-        problem->result.rank > 4 || !implicit_applies(problem))
+    if (!hopper_takes(problem) || problem->result.rank > 4 || !implicit_applies(problem))
         return false;
     ImplicitGemm gemm = implicit_gemm(problem);
-    if (!is_small(gemm.padded_run, 1 << 24) || !suits_window(window_at(&gemm, Y)) ||
+    if (!is_constant_up_to(gemm.padded_run, 1 << 24) || !suits_window(window_at(&gemm, Y)) ||
         !suits_window(window_at(&gemm, X)))
         return false;
     return (!gemm.activations_in_place || has_forward_strides(&problem->operands[0], false)) &&
@@ -112,22 +106,6 @@ typedef struct {
     int lines; /* 0 if there is no such tile */
     double count;
 } Tile;
-
-static int64_t parts(int64_t size, int64_t part)
-{
-    return (size + part - 1) / part;
-}
-
-static int64_t extent(Sym size)
-{
-    return MAX(sym_hint(size), 1);
-}
-
-/* The least part that needs no more parts than `most` does. */
-static int even_part(int64_t size, int64_t most)
-{
-    return (int)parts(size, parts(size, most));
-}
 
 /* Whole rows can share their zero borders: one row's right border is the next one's left. */
 static int pitch_of(const Axis *axis, int width)
@@ -152,8 +130,8 @@ static double tile_cost(const Shape *shape, const Tile *tile)
 
 static Tile best_tile(const Shape *shape, int most_lines)
 {
-    int64_t images = extent(shape->gemm.images), height = extent(shape->axes[Y].outputs);
-    int64_t width = extent(shape->axes[X].outputs);
+    int64_t images = hinted_extent(shape->gemm.images), height = hinted_extent(shape->axes[Y].outputs);
+    int64_t width = hinted_extent(shape->axes[X].outputs);
     Tile best = {0};
     for (int most_x = (int)MIN(width, most_lines); most_x > 0;) {
         Tile tile = {.x = even_part(width, most_x)};
@@ -163,9 +141,9 @@ static Tile best_tile(const Shape *shape, int most_lines)
         for (int most_y = (int)MIN(height, strips); most_y > 0; most_y = tile.y - 1) {
             tile.y = even_part(height, most_y);
             tile.images = even_part(images, strips / tile.y);
-            tile.lines = (int)parts((tile.y * tile.images - 1) * tile.pitch + tile.x, 8) * 8;
-            tile.count = (double)parts(images, tile.images) * (double)parts(height, tile.y) *
-                         (double)parts(width, tile.x);
+            tile.lines = (int)parts_over((tile.y * tile.images - 1) * tile.pitch + tile.x, 8) * 8;
+            tile.count = (double)parts_over(images, tile.images) * (double)parts_over(height, tile.y) *
+                         (double)parts_over(width, tile.x);
             bool fits = tile.pitch * shape->axes[X].step <= MAX_BOX &&
                         (tile.y + shape->axes[Y].reach) * shape->axes[Y].step <= MAX_BOX;
             if (fits && (!best.lines || tile_cost(shape, &tile) < tile_cost(shape, &best)))
@@ -190,20 +168,15 @@ static int shared_bytes(const Block *block)
     return block->barriers_at + 16 * (block->stages + block->halos + 1);
 }
 
-static int shared_budget(const Machine *machine, int resident)
-{
-    return MIN(machine->shared_bytes_per_block, machine->shared_bytes_per_multiprocessor / resident - BLOCK_RESERVE);
-}
-
 /* The deepest rings that fit, with the halos covering as many taps as the weights do. */
 static void size_rings(const Machine *machine, const Shape *shape, Block *block)
 {
-    int budget = shared_budget(machine, block->resident);
+    int budget = hopper_shared_budget(machine, block->resident);
     int all_stages = block->chunks * shape->taps, all_halos = block->chunks * shape->phases;
     int sums = 8 * block->own_groups * (64 * block->warpgroups + SUM_PADDING) * (int)sizeof(float);
     int parcels = 8 * block->own_groups * 64 * block->warpgroups * (block->split - 1) * (int)sizeof(float);
     for (block->stages = MIN(MAX_STAGES, all_stages); block->stages >= MIN(2, all_stages); block->stages--) {
-        int covering = (int)parts((int64_t)block->stages * shape->phases, shape->taps);
+        int covering = (int)parts_over((int64_t)block->stages * shape->phases, shape->taps);
         block->halos = MIN(all_halos, MAX(2, covering));
         block->parcels_at = MAX(sums, block->halos * block->halo_bytes + block->stages * block->stage_bytes);
         block->barriers_at = block->parcels_at + parcels;
@@ -220,14 +193,14 @@ static Block block_of(const Machine *machine, const Shape *shape, const int *val
     if (!tile->lines || shape->chunks % block.split)
         return block;
     block.chunks = shape->chunks / block.split;
-    block.own_groups = (int)parts(tile->lines / 8, block.split);
+    block.own_groups = (int)parts_over(tile->lines / 8, block.split);
     block.zero_lines = tile->x + shape->axes[X].reach - tile->pitch;
     int last_tap = shape->axes[Y].reach * tile->images * tile->pitch + shape->axes[X].reach;
     int lines = MAX(halo_lines(shape, tile) + block.zero_lines, last_tap + tile->lines);
-    block.halo_bytes = (int)parts((int64_t)lines * shape->line, SWIZZLE_PERIOD) * SWIZZLE_PERIOD;
+    block.halo_bytes = (int)parts_over((int64_t)lines * shape->line, SWIZZLE_PERIOD) * SWIZZLE_PERIOD;
     block.stage_bytes = 64 * block.warpgroups * shape->line;
     /* Each of four schedulers has a quarter of the registers, for its share of the warps. */
-    int warps = (int)parts((int64_t)block.resident * (4 * block.warpgroups + 2), 4);
+    int warps = (int)parts_over((int64_t)block.resident * (4 * block.warpgroups + 2), 4);
     block.registers = MIN(255, 512 / warps / 8 * 8);
     if (tile->lines / 2 + 32 <= block.registers)
         size_rings(machine, shape, &block);
@@ -260,7 +233,8 @@ static double clocks_of(const Machine *machine, const Shape *shape, const Block 
     double taps = block->chunks * shape->taps, multiply = multiply_clocks(shape, block);
     /* Overlapping lines straddle cache lines. */
     double line_cost = shape->gemm.merged_channels ? 3 * shape->line : MAX(shape->line, 64);
-    double bytes = taps * block->stage_bytes + block->chunks * shape->phases * halo_lines(shape, &block->tile) * line_cost;
+    double bytes = taps * block->stage_bytes +
+                   block->chunks * shape->phases * halo_lines(shape, &block->tile) * line_cost;
     double copy = bytes / fmin(l2_port, l2_share * queue * machine->multiprocessors / blocks);
     double starved = taps > block->stages ? taps * MEMORY_LATENCY / (block->stages - 1) : 0;
     double busy = fmax(multiply, copy) + 0.15 * fmin(multiply, copy);
@@ -278,9 +252,9 @@ static double cost(const Problem *problem, const int *values)
     Block block = block_of(problem->machine, &shape, values);
     if (!block.stages || repeats_smaller_tile(&block.tile, values[LINES]))
         return INFINITY;
-    int64_t columns = extent(shape.gemm.columns);
-    double blocks = block.tile.count * (double)extent(shape.gemm.batches) *
-                    (double)parts(columns, 64 * (int64_t)block.warpgroups) * block.split;
+    int64_t columns = hinted_extent(shape.gemm.columns);
+    double blocks = block.tile.count * (double)hinted_extent(shape.gemm.batches) *
+                    (double)parts_over(columns, 64 * (int64_t)block.warpgroups) * block.split;
     double waves = blocks / problem->machine->multiprocessors;
     bool too_fine = (block.split > 1 && waves > 2) || (block.tile.lines <= 64 && waves > 8);
     if (too_fine || columns <= 64 * (int64_t)(block.warpgroups - 1))
@@ -328,32 +302,10 @@ static Uses map_weights(Instance *instance, const Shape *shape, const Block *blo
     return instance_tensor_map(instance, map, &weights);
 }
 
-static void define_instruction(Instance *instance, DType dtype, int lines)
-{
-    Arena *arena = instance_arena(instance);
-    Text registers = {arena}, operands = {arena};
-    for (int i = 0; i < lines / 2; i++) {
-        text_add(&registers, "%s%%%d", i ? "," : "", i);
-        text_add(&operands, "%s\"+f\"(sums[%d])", i ? ", " : "", i);
-    }
-    bool tf32 = dtype == HONE_F32;
-    const char *type = tf32 ? "tf32" : dtype_name(dtype);
-    instance_define_text(instance, "SUMS", text_string(&operands));
-    instance_define_text(
-        instance, "MULTIPLY",
-        arena_printf(arena,
-                     "\"wgmma.mma_async.sync.aligned.m64n%dk%d.f32.%s.%s {%s}, %%%d, %%%d, 1, 1, 1%s;\"",
-                     lines, tf32 ? 8 : 16, type, type, text_string(&registers), lines / 2, lines / 2 + 1,
-                     tf32 ? "" : ", 0, 0"));
-}
-
 static void define_block(Instance *instance, const Shape *shape, const Block *block)
 {
     const Tile *tile = &block->tile;
-    const struct {
-        const char *name;
-        int value;
-    } constants[] = {
+    const NamedInt constants[] = {
         {"TILE_IMAGES", tile->images},
         {"TILE_Y", tile->y},
         {"TILE_X", tile->x},
@@ -377,8 +329,7 @@ static void define_block(Instance *instance, const Shape *shape, const Block *bl
         {"SUM_PITCH", 64 * block->warpgroups + SUM_PADDING},
         {"ROUND_VALUES", MAX(16, MIN(80, (block->registers - 56) * 2 / 3))},
     };
-    for (int i = 0; i < COUNT_OF(constants); i++)
-        instance_define_int(instance, constants[i].name, constants[i].value);
+    instance_define_all(instance, constants, COUNT_OF(constants));
 }
 
 static void instantiate(Instance *instance, const Problem *problem, const int *values)
@@ -397,7 +348,7 @@ static void instantiate(Instance *instance, const Problem *problem, const int *v
         walked.windows[SPATIAL_AXES - 1].step = sym_const(1);
     implicit_define_sizes(instance, &walked);
     define_block(instance, &shape, &block);
-    define_instruction(instance, gemm->dtype, block.tile.lines);
+    hopper_define_multiply(instance, gemm->dtype, block.tile.lines, false);
     Uses store = implicit_store_hook(instance, gemm);
 
     const Sym sizes[] = {gemm->batches, gemm->images, shape.axes[Y].outputs, shape.axes[X].outputs,
@@ -407,7 +358,7 @@ static void instantiate(Instance *instance, const Problem *problem, const int *v
                          128 * block.warpgroups + 64, .cluster = block.split > 1 ? block.split : 0,
                          .tensor_maps = maps,         .tensor_map_count = 2};
     if (block.resident == 2) {
-        geometry.scratch_bytes = sym_const(shared_budget(problem->machine, 2));
+        geometry.scratch_bytes = sym_const(hopper_shared_budget(problem->machine, 2));
         geometry.pairing = multiply_clocks(&shape, &block) > RESTART_CLOCKS ? PAIRS_AND_MUST_SPREAD : PAIRS;
     }
     for (int i = 0; i < COUNT_OF(sizes); i++)
