@@ -29,6 +29,7 @@
 enum {
     THREADS = 128,
     CHUNK = 16 / sizeof(ELEMENT),
+    WORD = CHUNK / 4, /* elements in 32 bits */
     CELL_PIXELS = CHUNK / CELL_CHANNELS,
     PLANES = STEP_X / CELL_PIXELS,
     ROW_CELLS = PLANES * PITCH,
@@ -87,20 +88,23 @@ INLINE idx own_column(const Tile &tile, int half)
     return tile.column + threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4 + 8 * half;
 }
 
-INLINE const ELEMENT *weight_cell(const Args *args, idx column, int k)
+/* A lane's words of one cell, for its two channels. */
+INLINE const ELEMENT *weight_words(const Args *args, const Tile &tile, int y, int cell, int lane)
 {
-    return weights_at(args, min_idx(column, COLUMNS - 1), k / CELLS, cell_in_order(k % CELLS) * CELL_PIXELS,
-                      0);
+    return weights_at(args, tile.column / 16 + threadIdx.x / 32, y, cell, lane, 0, 0);
 }
 
 /* wgmma's A operands: one word of each of two cells, for both of the thread's channels. */
 INLINE void load_weights(const Args *args, const Tile &tile, u32 (*weights)[4])
 {
-    UNROLLED (k, 2 * STEPS)
-        UNROLLED (half, 2) {
-            const u32 *cell = (const u32 *)weight_cell(args, own_column(tile, half), k < DEPTH_CELLS ? k : 0);
-            weights[k / 2][k % 2 * 2 + half] = k < DEPTH_CELLS ? operand_bits(cell[threadIdx.x % 4]) : 0;
-        }
+    UNROLLED (k, 2 * STEPS) {
+        uint2 words = {0, 0};
+        if (k < DEPTH_CELLS)
+            words = *(const uint2 *)weight_words(args, tile, k / CELLS, cell_in_order(k % CELLS),
+                                                 threadIdx.x % 32);
+        weights[k / 2][k % 2 * 2] = operand_bits(words.x);
+        weights[k / 2][k % 2 * 2 + 1] = operand_bits(words.y);
+    }
 }
 
 /* ---- The patch ---- */
@@ -183,10 +187,8 @@ INLINE void multiply_row_exactly(const Args *args, const Tile &tile, const uint4
         const int channel = k % CHANNELS, x = k / CHANNELS % TAPS_X + LEADING, y = k / (CHANNELS * TAPS_X);
         const int cell = x / CELL_PIXELS, element = x % CELL_PIXELS * CELL_CHANNELS + channel;
         const uint4 *cells = row + y * ROW_CELLS + cell % PLANES * PITCH + cell / PLANES;
-        f32 weights[2];
-        UNROLLED (half, 2)
-            weights[half] =
-                READ(weights_at(args, min_idx(own_column(tile, half), COLUMNS - 1), y, x, channel));
+        const ELEMENT *words = weight_words(args, tile, y, cell, threadIdx.x % 32 / 4 * 4 + element / WORD);
+        const f32 weights[2] = {READ(words + element % WORD), READ(words + WORD + element % WORD)};
         UNROLLED (i, LINES / 2)
             sums[i] =
                 fmaf(READ((const ELEMENT *)(cells + own_line(i)) + element), weights[i / 2 % 2], sums[i]);

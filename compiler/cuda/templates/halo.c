@@ -227,7 +227,7 @@ static double multiply_clocks(const Shape *shape, const Block *block)
 
 static double clocks_of(const Machine *machine, const Shape *shape, const Block *block, double blocks)
 {
-    const double l2_share = 36, l2_port = 64; /* bytes per clock and multiprocessor */
+    const double l2_share = 50, l2_port = 64; /* bytes per clock and multiprocessor */
     double usable = machine->multiprocessors * (block->split <= 2 ? 1 : block->split == 4 ? 0.9 : 0.8);
     double queue = ceil(blocks / usable), waves = ceil(queue / block->resident);
     double taps = block->chunks * shape->taps, multiply = multiply_clocks(shape, block);
@@ -238,12 +238,15 @@ static double clocks_of(const Machine *machine, const Shape *shape, const Block 
     double copy = bytes / fmin(l2_port, l2_share * queue * machine->multiprocessors / blocks);
     double starved = taps > block->stages ? taps * MEMORY_LATENCY / (block->stages - 1) : 0;
     double busy = fmax(multiply, copy) + 0.15 * fmin(multiply, copy);
-    double exchange = block->split > 1 ? 400 + 8.0 * block->tile.lines * block->warpgroups : 0;
-    double finish = 8.0 * block->own_groups * (4 + 5 * block->warpgroups) + exchange;
+    double exchange =
+        block->split > 1 ? 400 + (6.0 + 1.5 * block->split) * block->tile.lines * block->warpgroups : 0;
+    double finish = 8.0 * block->own_groups * (block->warpgroups == 1 ? 9 : 19) + exchange;
     double alone = 2 * MEMORY_LATENCY + fmax(busy, starved) + finish;
     double crowded = 2 * MEMORY_LATENCY + queue * (busy + 0.4 * finish) + 0.6 * finish;
-    /* The next kernel can begin early only where its block finds room. */
-    return fmax(waves * alone, crowded) + (block->resident == 1 ? 1.5 * MEMORY_LATENCY : 0);
+    /* The next kernel can begin early only where its block finds room, and only if this one is spread evenly.
+     */
+    bool even = block->resident == 2 && queue == 1 && blocks > 0.9 * usable;
+    return fmax(waves * alone, crowded) + (even ? 0 : block->resident == 1 ? 0.7 : 0.3) * RESTART_CLOCKS;
 }
 
 static double cost(const Problem *problem, const int *values)

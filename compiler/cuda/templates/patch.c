@@ -113,28 +113,34 @@ static double cost(const Problem *problem, const int *values)
         return INFINITY;
     /* In clocks. Two blocks share a multiprocessor, and one's tensor cores run while the other finishes rows.
      */
-    double multiply = (double)tile.output_rows * shape.multiplies * fmax(tile.lines / 2.0, 16);
+    double multiply = (double)tile.output_rows * shape.multiplies * fmax(tile.lines / 2.0, 36);
     double rest =
-        tile.output_rows * (100.0 + 3 * tile.lines) + tile.y * (200.0 + 2 * tile.lines + 8 * tile.x);
-    double load = 2000 + tile.patch_bytes / 24.0;
+        tile.output_rows * (500.0 + 3 * tile.lines) + tile.y * (200.0 + 2 * tile.lines + 8 * tile.x);
+    double load = 4000 + tile.patch_bytes / 24.0;
     double queue = ceil((double)hinted_extent(task_count(problem, &tile)) / machine->multiprocessors);
     double clocks = fmax(ceil(queue / 2) * (load + multiply + rest), load + queue * (multiply + 0.3 * rest));
     return clocks / 1.7e9;
 }
 
-/* [column, tap y, pixel of the cells, channel], with zeros where a cell holds no tap. */
+/* [16 columns, tap y, cell, lane, half, element of a word]: a warp's registers for one cell lie together.
+ * A lane has one word of the cell, for two columns that lie 8 apart. Where a cell holds no tap it is 0. */
 static Uses provide_weights(Instance *instance, const Problem *problem, const Shape *shape)
 {
     const Operand *weights = &problem->operands[1];
-    View view = {.rank = 4,
-                 .sizes = {weights->sizes[0], weights->sizes[2],
-                           sym_const((int64_t)shape->cells * shape->cell_pixels),
-                           sym_const(shape->cell_channels)},
+    int word = shape->chunk / 4;
+    View view = {.rank = 6,
+                 .sizes = {sym_scale(sym_ceil_div(weights->sizes[0], sym_const(64)), 4), weights->sizes[2],
+                           sym_const(shape->cells), sym_const(32), sym_const(2), sym_const(word)},
                  .padded = true};
-    view.coordinates[0] = view_axis(problem, &view, 0);
-    view.coordinates[1] = view_axis(problem, &view, 3);
-    view.coordinates[2] = view_axis(problem, &view, 1);
-    view.coordinates[3] = sym_offset(view_axis(problem, &view, 2), -shape->leading);
+    Sym at[6], four = sym_const(4), channels = sym_const(shape->cell_channels);
+    for (int i = 0; i < view.rank; i++)
+        at[i] = view_axis(problem, &view, i);
+    Sym element =
+        sym_add(sym_add(sym_scale(at[2], shape->chunk), sym_scale(sym_mod(at[3], four), word)), at[5]);
+    view.coordinates[0] = sym_add(sym_add(sym_scale(at[0], 16), sym_scale(at[4], 8)), sym_div(at[3], four));
+    view.coordinates[1] = sym_mod(element, channels);
+    view.coordinates[2] = at[1];
+    view.coordinates[3] = sym_offset(sym_div(element, channels), -shape->leading);
     Operand viewed = instance_view(instance, weights, &view),
             packed = instance_copy(instance, &viewed, weights->dtype);
     instance_define_int(instance, "CONSTANT_WEIGHTS", weights->constant);
