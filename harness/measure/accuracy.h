@@ -13,6 +13,9 @@ typedef struct {
     double worst;   /* an element's difference, over its own size plus the output's root mean square */
 } Accuracy;
 
+/* An overall error above this is not a matter of rounding in the last places. */
+static const double GROSS_ERROR = 0.1;
+
 /* Tensors are in host memory, and `exact` is as hone_program_exact gives it. */
 Accuracy accuracy_measure(const hone_tensor *outputs, const hone_tensor *exact, int count);
 

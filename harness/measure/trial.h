@@ -29,8 +29,9 @@ typedef struct {
     Outcome outcome;
     const char *message; /* why the outcome is not OUTCOME_OK */
     bool built;
-    bool runs;   /* it can be timed, though it may be inaccurate or spill */
-    bool reused; /* copied from an earlier run */
+    bool runs;                /* it can be timed, though it may be inaccurate or spill */
+    bool depends_on_rounding; /* `accuracy` is from the interpreter in the model's types, not float64 */
+    bool reused;              /* copied from an earlier run */
 
     const char *source_digest;
     int registers, spills; /* the most in any one kernel */

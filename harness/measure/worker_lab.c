@@ -278,6 +278,7 @@ static void check(Lab *lab, Trial *trial)
         g_hash_table_insert(self->first_seconds, (char *)trial->choice, g_memdup2(&seconds, sizeof seconds));
     trial->setup_seconds += seconds;
     trial->accuracy = (Accuracy){number_in(reply, "overall", INFINITY), number_in(reply, "worst", INFINITY)};
+    trial->depends_on_rounding = json_is_true(json_object_get(reply, "depends_on_rounding"));
     const char *damage = text_in(self, reply, "damage");
     trial->runs = !damage;
     if (damage) {

@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-static const double GROSS_ERROR = 0.1;    /* rounding does not explain more */
 static const double MOST_OF_BUDGET = 0.2; /* unless the shortest race needs more */
 enum { MOST_ROUNDS = 31, WANTED_ROUNDS = 15, WANTED_FINALISTS = 3 };
 
@@ -35,7 +34,7 @@ bool finals_begin(Finals *finals, Lab *lab, const char *default_plan, int max_sp
     double start = lab->now(lab);
     Trial *baseline = finals->baseline = build_entry(finals, "default", default_plan);
     finals->build_seconds = lab->now(lab) - start;
-    race_admit(lab, baseline, (Bar){.max_spills = -1, .allowance = {GROSS_ERROR, DBL_MAX}});
+    race_admit(lab, baseline, (Bar){.max_spills = -1, .allowance = {GROSS_ERROR, INFINITY}});
     if (baseline->outcome != OUTCOME_OK)
         return finals_explain_failure(finals, error);
     if (!accuracy_is_within(baseline->accuracy, baseline->tolerance))

@@ -197,6 +197,12 @@ static void summarise(const Job *job, hone_result *result)
 static void warn_of_doubts(const Job *job)
 {
     const Trial *winner = job->winner;
+    if (winner->depends_on_rounding)
+        store_warn(
+            job->session->store,
+            "%s: the result depends on the model's own rounding, so the error is the distance from the "
+            "interpreter in the model's types, and not from float64",
+            job->request->name);
     if (!accuracy_is_within(winner->accuracy, winner->tolerance))
         store_warn(
             job->session->store,

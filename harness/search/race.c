@@ -20,10 +20,11 @@ void race_admit(Lab *lab, Trial *trial, Bar bar)
             return;
     }
     Accuracy limit = accuracy_looser(trial->tolerance, bar.allowance);
+    bool overall = !(trial->accuracy.overall <= limit.overall);
     if (trial->runs && !accuracy_is_within(trial->accuracy, limit))
-        trial_reject(lab->ledger, trial, OUTCOME_WRONG,
-                     "its error is %.2g overall and %.2g in one element; the limits are %.2g and %.2g",
-                     trial->accuracy.overall, trial->accuracy.worst, limit.overall, limit.worst);
+        trial_reject(lab->ledger, trial, OUTCOME_WRONG, "its error is %.2g %s; the limit is %.2g",
+                     overall ? trial->accuracy.overall : trial->accuracy.worst,
+                     overall ? "overall" : "in one element", overall ? limit.overall : limit.worst);
     else if (spills)
         trial_reject_for_spills(lab->ledger, trial, bar.max_spills);
     else

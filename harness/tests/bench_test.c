@@ -202,6 +202,21 @@ Test(bench, another_generators_winners_are_void)
     cr_expect(number_at(result, "trials.measured") > 0 && number_at(result, "trials.reused") == 0);
 }
 
+Test(bench, takes_a_model_that_rests_on_its_own_rounding)
+{
+    g_autoptr(Scratch) scratch = scratch_create();
+    scratch_write(scratch, "m.hone",
+                  "hone 1\n"
+                  "graph g {\n"
+                  "    input x: f32[9]\n"
+                  "    output map.sub(map.cast(map.cast(x, dtype=f16), dtype=f32), x)\n"
+                  "}\n",
+                  -1);
+    Finished finished = run_program(scratch, "bench --model m.hone --no-tune --counters none");
+    cr_expect_eq(finished.status, 0);
+    expect_words(finished.err, "depends on the model's own rounding");
+}
+
 Test(bench, refuses_bad_input_and_stores_nothing)
 {
     g_autoptr(Scratch) scratch = with_suite();

@@ -131,7 +131,7 @@ Test(fault, a_write_to_an_input)
 
 Test(fault, a_wrong_default_fails_the_case_and_stores_no_winner)
 {
-    g_setenv("HONE_TEST_FAULT_EVERYWHERE", "1", true);
+    g_setenv("HONE_TEST_FAULT_IN_DEFAULT", "1", true);
     g_autoptr(Scratch) scratch = scratch_create();
     g_auto(Tuned) tuned = tune(scratch, "store", "nothing written", NULL);
     cr_assert_not(tuned.succeeded);

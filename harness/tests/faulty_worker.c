@@ -1,7 +1,8 @@
 /* A worker whose kernels misbehave as $HONE_TEST_FAULT says. It is the real worker, linked with
  * --wrap so that its calls into libhone pass through here.
  *
- * The fault strikes the first candidate of each choice; with $HONE_TEST_FAULT_EVERYWHERE, every run. */
+ * The fault strikes the first candidate of each choice; with $HONE_TEST_FAULT_IN_DEFAULT, the default plan.
+ */
 #include "common/common.h"
 
 #include <math.h>
@@ -41,7 +42,8 @@ hone_program *__wrap_hone_program_piece(hone_program *program, int choice, const
 hone_runner *__wrap_hone_runner_create(hone_program *program, hone_error *error)
 {
     hone_runner *runner = __real_hone_runner_create(program, error);
-    mark(&faulty_runner, runner, program == faulty_program || g_getenv("HONE_TEST_FAULT_EVERYWHERE"));
+    bool is_first_whole = !faulty_runner && g_getenv("HONE_TEST_FAULT_IN_DEFAULT");
+    mark(&faulty_runner, runner, program == faulty_program || is_first_whole);
     return runner;
 }
 

@@ -20,8 +20,6 @@ struct Fixture {
     bool has_measured;
 };
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fixture, fixture_free)
-
 static Tensors *make_inputs(const hone_program *program, const char *path, hone_error *error)
 {
     int count;
@@ -41,14 +39,31 @@ static Tensors *make_inputs(const hone_program *program, const char *path, hone_
     return inputs;
 }
 
-static Tensors *run_oracle(hone_program *program, const Tensors *inputs, hone_error *error)
+/* Copies with HONE_F64 for each floating-point type. */
+static Tensors *widened(const hone_tensor *tensors, int count, hone_error *error)
+{
+    g_autofree hone_tensor *wide = g_memdup2(tensors, count * sizeof *tensors);
+    for (int i = 0; i < count; i++)
+        if (hone_dtype_is_float(wide[i].dtype))
+            wide[i].dtype = HONE_F64;
+    Tensors *copies = tensors_allocate(NULL, wide, count, error);
+    for (int i = 0; copies && i < count; i++)
+        if (wide[i].dtype != tensors[i].dtype)
+            hone_tensor_get(&tensors[i], 0, hone_tensor_count(&tensors[i]), copies->items[i].data);
+        else if (hone_tensor_bytes(&tensors[i]) > 0)
+            memcpy(copies->items[i].data, tensors[i].data, hone_tensor_bytes(&tensors[i]));
+    return copies;
+}
+
+static Tensors *run_oracle(hone_program *program, hone_runner *oracle, const Tensors *inputs,
+                           hone_error *error)
 {
     int count;
     hone_program_outputs(program, &count);
-    g_autofree hone_tensor *exact = g_new0(hone_tensor, (guint)count);
-    return hone_program_exact(program, inputs->items, exact, error)
-               ? tensors_clone(NULL, NULL, exact, count, error)
-               : NULL;
+    g_autofree hone_tensor *outputs = g_new0(hone_tensor, (guint)count);
+    bool ran = oracle ? hone_run(oracle, inputs->items, outputs, NULL, error)
+                      : hone_program_exact(program, inputs->items, outputs, error);
+    return ran ? widened(outputs, count, error) : NULL;
 }
 
 /* The output within the i-th of some guarded buffers. */
@@ -84,11 +99,11 @@ static bool make_outputs(Fixture *fixture, const hone_program *program, hone_err
     return true;
 }
 
-Fixture *fixture_create(hone_program *program, const char *path, hone_error *error)
+Fixture *fixture_create(hone_program *program, hone_runner *oracle, const char *path, hone_error *error)
 {
     g_autoptr(Fixture) fixture = g_new0(Fixture, 1);
     const Tensors *given = fixture->given = make_inputs(program, path, error);
-    bool made = given && (fixture->exact = run_oracle(program, given, error)) &&
+    bool made = given && (fixture->exact = run_oracle(program, oracle, given, error)) &&
                 (fixture->inputs_after = tensors_allocate(NULL, given->items, given->count, error)) &&
                 make_outputs(fixture, program, error);
     return made ? g_steal_pointer(&fixture) : NULL;

@@ -7,12 +7,14 @@
 typedef struct Fixture Fixture;
 
 /* Runs the oracle on the inputs in `path`, or, if that is NULL, on random floats and zero integers.
- * It touches no target, so any thread may call it. The program is not kept. */
-Fixture *fixture_create(hone_program *program, const char *path, hone_error *error);
+ * It touches no target, so any thread may call it. The program is not kept. `oracle` is NULL for
+ * hone_program_exact, or else a runner of the same model on the reference device. */
+Fixture *fixture_create(hone_program *program, hone_runner *oracle, const char *path, hone_error *error);
 
 /* Puts it in a target's memory, as what follows needs. */
 bool fixture_place(Fixture *fixture, hone_target *target, hone_error *error);
 void fixture_free(Fixture *fixture);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fixture, fixture_free)
 
 /* Queues one call. */
 bool fixture_call(Fixture *fixture, hone_runner *runner, void *stream, hone_error *error);

@@ -111,7 +111,7 @@ static void make_early_fixture(void *job, void *server)
     g_autoptr(hone_program) parent = compile_whole(server, subject->plan, &ignored);
     g_autoptr(hone_program) piece =
         parent ? cut_piece(parent, subject->choice, subject->value, &ignored) : NULL;
-    early->fixture = piece ? fixture_create(piece, NULL, &ignored) : NULL;
+    early->fixture = piece ? fixture_create(piece, NULL, NULL, &ignored) : NULL;
 }
 
 /* Most of the oracle's work takes one core, so those of new choices run together, during the build. */
@@ -161,7 +161,7 @@ static Fixture *make_fixture(const Server *server, const Subject *subject, const
     const EarlyFixture *early = g_hash_table_lookup(server->early, subject->choice);
     Fixture *fixture = early ? early->fixture : NULL;
     g_hash_table_remove(server->early, subject->choice);
-    return fixture ? fixture : fixture_create(subject->program, path, error);
+    return fixture ? fixture : fixture_create(subject->program, NULL, path, error);
 }
 
 static Fixtures *fixtures_for(const Server *server, const Subject *subject, hone_error *error)
@@ -193,15 +193,42 @@ static json_t *serve_load(const Request *request, hone_error *error)
                      1024.0 * (double)usage.ru_maxrss);
 }
 
+/* Float64 is no guide to a model whose result rests on its own rounding, such as x - half(x). The
+ * interpreter in the model's types gives a second opinion. */
+static bool check_as_rounded(const Server *server, const Subject *subject, const char *path,
+                             Findings *findings, hone_error *error)
+{
+    g_autoptr(hone_target) interpreter = hone_target_open(HONE_REFERENCE, NULL, 0, error);
+    g_autoptr(hone_program) program =
+        interpreter ? hone_compile(server->model, interpreter, NULL, NULL, error) : NULL;
+    g_autoptr(hone_runner) oracle = program ? hone_runner_create(program, error) : NULL;
+    g_autoptr(Fixture) fixture = oracle ? fixture_create(subject->program, oracle, path, error) : NULL;
+    return fixture && fixture_place(fixture, server->target, error) &&
+           fixture_check(fixture, subject->runner, findings, error);
+}
+
 static json_t *serve_check(const Request *request, hone_error *error)
 {
     const Subject *subject = *request->place;
-    Findings findings = {0};
-    for (guint i = 0; i < subject->fixtures->len; i++)
+    Accuracy accuracy = {0, 0};
+    const char *damage = NULL;
+    bool depends_on_rounding = false;
+    for (guint i = 0; i < subject->fixtures->len && !damage; i++) {
+        Findings findings = {0};
         if (!fixture_check(subject->fixtures->pdata[i], subject->runner, &findings, error))
             return NULL;
-    return json_pack("{s:o, s:o, s:s*}", "overall", json_number(findings.accuracy.overall), "worst",
-                     json_number(findings.accuracy.worst), "damage", findings.damage);
+        if (!*subject->choice && !findings.damage && findings.accuracy.overall > GROSS_ERROR) {
+            depends_on_rounding = true;
+            findings = (Findings){0};
+            if (!check_as_rounded(request->server, subject, request->server->inputs[i], &findings, error))
+                return NULL;
+        }
+        accuracy = accuracy_looser(accuracy, findings.accuracy);
+        damage = findings.damage;
+    }
+    return json_pack("{s:o, s:o, s:s*, s:b}", "overall", json_number(accuracy.overall), "worst",
+                     json_number(accuracy.worst), "damage", damage, "depends_on_rounding",
+                     depends_on_rounding);
 }
 
 typedef struct {
