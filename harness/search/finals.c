@@ -4,7 +4,7 @@
 #include <math.h>
 
 static const double MOST_OF_BUDGET = 0.2; /* unless the shortest race needs more */
-enum { MOST_ROUNDS = 31, WANTED_ROUNDS = 15, WANTED_FINALISTS = 3 };
+enum { WANTED_ROUNDS = 40, WANTED_FINALISTS = 3 };
 
 static Trial *build_entry(Finals *finals, const char *name, const char *plan)
 {
@@ -112,9 +112,9 @@ static void enforce_spill_limit(const Finals *finals)
             trial_reject_for_spills(finals->lab->ledger, field[i], finals->max_spills);
 }
 
-Trial *finals_race(Finals *finals, double until)
+Trial *finals_race(Finals *finals, int most_rounds, double until)
 {
     enforce_spill_limit(finals);
     return race(finals->lab, (Trial **)finals->field->pdata, (int)finals->field->len,
-                (RaceRules){MOST_ROUNDS, until, .to_the_end = true});
+                (RaceRules){most_rounds, until, .to_the_end = true});
 }

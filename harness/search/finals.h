@@ -35,6 +35,6 @@ Trial *finals_enter(Finals *finals, const char *name, const char *plan);
 bool finals_have_time(const Finals *finals, double until);
 
 /* Returns the winner; NULL if even the default has stopped running. */
-Trial *finals_race(Finals *finals, double until);
+Trial *finals_race(Finals *finals, int most_rounds, double until);
 
 #endif

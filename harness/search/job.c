@@ -6,7 +6,10 @@
 #include <stdio.h>
 
 static const double CHECKPOINT_SECONDS = 4; /* the most of a search that a killed process loses */
-static const double TIMING_SECONDS = 1.5;   /* for a race that no budget governs */
+
+/* The most for a race that only reports times, and for one that must tell a small gain from noise. */
+static const double TIMING_SECONDS = 1.5, DECIDING_SECONDS = 6;
+enum { TIMING_ROUNDS = 31, DECIDING_ROUNDS = 81 };
 
 static void tick(void *data)
 {
@@ -92,7 +95,7 @@ static void time_stored(Job *job, const char *plan, hone_plan_origin *origin)
 {
     job->activity = "timing";
     Trial *stored = finals_enter(&job->finals, "stored", plan);
-    Trial *fastest = finals_race(&job->finals, clock_seconds() + TIMING_SECONDS);
+    Trial *fastest = finals_race(&job->finals, TIMING_ROUNDS, clock_seconds() + TIMING_SECONDS);
     job->winner = stored->outcome == OUTCOME_OK ? stored : fastest;
     if (!job->winner || job->winner == stored)
         return;
@@ -119,7 +122,8 @@ static void hold_finals(Job *job, const char *stored)
         finals_enter(&job->finals, "kernel gains", search_plan(job->search, TAKE_KERNELS));
     if (finals_have_time(&job->finals, until))
         finals_enter(&job->finals, "clear gains", search_plan(job->search, TAKE_CLEAR_GAINS));
-    job->winner = finals_race(&job->finals, MIN(until, clock_seconds() + 4 * TIMING_SECONDS));
+    job->winner = finals_race(&job->finals, job->finals.field->len > 1 ? DECIDING_ROUNDS : TIMING_ROUNDS,
+                              MIN(until, clock_seconds() + DECIDING_SECONDS));
     job->winner_is_news = job->winner;
 }
 

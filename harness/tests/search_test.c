@@ -216,7 +216,7 @@ static const char *final_winner(const ScriptedChoice *script, double noise, guin
     cr_assert(finals_begin(&finals, &scripted->lab, default_plan(scripted), max_spills, &error), "%s",
               error.message);
     finals_enter(&finals, "other", scripted_plan(scripted, "k", "other"));
-    return finals_race(&finals, INFINITY) == finals.baseline ? "default" : "other";
+    return finals_race(&finals, 31, INFINITY) == finals.baseline ? "default" : "other";
 }
 
 Test(finals, the_default_stays_unless_the_gain_exceeds_the_noise)
