@@ -58,11 +58,12 @@ static void write_text(Arena *arena, const char *path, const char *text)
 const char *toolchain_create_workspace(Arena *arena)
 {
     const char *workspace = folder_create_temporary(arena);
+    mkdir(arena_printf(arena, "%s/common", workspace), 0700);
     mkdir(arena_printf(arena, "%s/cpu", workspace), 0700);
     int count;
     const KernelFile *files = kernel_files(&count);
     for (int i = 0; i < count; i++)
-        if (strncmp(files[i].path, "cpu/", strlen("cpu/")) == 0)
+        if (strncmp(files[i].path, "cuda/", strlen("cuda/")) != 0)
             write_text(arena, arena_printf(arena, "%s/%s", workspace, files[i].path), files[i].text);
     return workspace;
 }

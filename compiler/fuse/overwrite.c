@@ -6,7 +6,8 @@ static bool operands_read(Arena *arena, const Kernel *kernel, const Stage *stage
     if (!kernel->product)
         return false;
     ExprList nodes =
-        expr_collect(arena, (const Expr *[]){kernel->operands[0].element, kernel->operands[1].element}, 2);
+        expr_collect(arena, (const Expr *[]){kernel->operands[0].element, kernel->operands[1].element},
+                     kernel->product->node->operand_count);
     LIST_EACH (node, nodes)
         if ((*node)->stage == stage)
             return true;

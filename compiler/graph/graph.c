@@ -61,6 +61,11 @@ void graph_add_guard(Graph *graph, Sym holds, const char *text)
     graph_keep_guard(graph, (Guard){holds, text ? text : sym_string(graph->arena, holds)});
 }
 
+bool graph_can_guard(const Graph *graph, Sym holds)
+{
+    return graph->open == graph->body || sym_epoch(holds) > graph->open->epoch;
+}
+
 /* Enters the name of an input or an output in its set. */
 static void claim_name(Graph *graph, Map *set, const char *role, const char *name)
 {
@@ -104,6 +109,13 @@ static void normalize(Node *node, DType result)
         node->at.value = scalar_cast(node->at.value, result, result);
 }
 
+static void start_epoch(Graph *graph, Sym size)
+{
+    if (sym_epoch(size) <= graph->epoch)
+        fail("the size %s is given a value twice, or out of order", sym_leaf(size).name);
+    graph->epoch = sym_epoch(size);
+}
+
 Value graph_add_with_regions(Graph *graph, OpKind op, const Value *operands, int count, const Attributes *at,
                              const Region *const *regions)
 {
@@ -125,6 +137,8 @@ Value graph_add_with_regions(Graph *graph, OpKind op, const Value *operands, int
         claim_name(graph, &graph->input_set, "input", node->at.text);
         LIST_PUSH(arena, graph->inputs, node->result);
     }
+    if (op == OP_ITEM)
+        start_epoch(graph, node->at.sizes.items[0]);
     LIST_EACH (guard, inference.guards)
         graph_keep_guard(graph, *guard);
     LIST_EACH (type, inference.results)
@@ -139,6 +153,20 @@ Value graph_add(Graph *graph, OpKind op, const Value *operands, int count, const
     return graph_add_with_regions(graph, op, operands, count, at, NULL);
 }
 
+Sym graph_add_item(Graph *graph, Value value, Interval range, int64_t hint)
+{
+    Constraint stated = graph->constraint;
+    graph->constraint.name = NULL;
+    if (stated.name)
+        range = (Interval){MAX(range.low, stated.range.low), MIN(range.high, stated.range.high)};
+    const char *name = stated.name ? stated.name : arena_printf(graph->arena, "u%d", graph->epoch);
+    if (range.low > range.high)
+        fail("no value of %s meets its constraint", name);
+    Sym size = sym_data_size(graph->pool, name, range, MIN(MAX(hint, range.low), range.high));
+    graph_add(graph, OP_ITEM, &value, 1, &(Attributes){.sizes = {&size, 1}});
+    return size;
+}
+
 void graph_open_region(Graph *graph)
 {
     int depth = 0;
@@ -147,7 +175,7 @@ void graph_open_region(Graph *graph)
     if (depth > MAX_REGION_DEPTH)
         fail("regions nest more than %d deep", MAX_REGION_DEPTH);
     Region *region = NEW(graph->arena, Region);
-    region->parent = graph->open;
+    *region = (Region){.parent = graph->open, .epoch = graph->epoch};
     graph->open = region;
 }
 

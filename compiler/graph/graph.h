@@ -58,6 +58,9 @@ typedef enum {
      * differentiation reads the proxy. */
     OP_DETACH,
 
+    /* (0-d i64) sizes (one): gives that value to a sym_data_size, which later nodes may use. It fails
+     * outside the size's range. Items come in the order of their epochs. No results */
+    OP_ITEM,
     OP_ASSERT, /* (0-d bool, 0-d i64 details) text: the message, with {} for each detail. No results */
     OP_COND,   /* (0-d bool) two regions with equal result types: the first runs if true, else the second */
     OP_CALL,   /* text (a label): one region, which runs as if inlined */
@@ -92,6 +95,7 @@ typedef struct Region {
     LIST(Value) results;
     struct Region *parent;
     bool has_effect; /* some node in it has one */
+    int epoch;       /* in which it begins */
 } Region;
 
 enum { MAX_REGIONS = 2, MAX_REGION_DEPTH = 64 };
@@ -113,12 +117,18 @@ typedef struct {
     const Region *region;
 } Definition;
 
-/* A condition on the sizes, which every call checks. */
+/* A condition on the sizes, which every call checks as soon as it knows them. */
 typedef struct {
     Sym holds;
     const char *text;
     bool inferred; /* a node needs it, so adding that node again brings it back */
 } Guard;
+
+/* What a model says of a size that depends on data. */
+typedef struct {
+    const char *name;
+    Interval range;
+} Constraint;
 
 typedef struct {
     Arena *arena;
@@ -131,6 +141,8 @@ typedef struct {
     const char *underivable; /* if not NULL, why the importer could not keep the model's gradients */
     Region *open;            /* where graph_add appends */
     const char *origin;      /* what graph_add gives to new nodes */
+    Constraint constraint;   /* if it has a name: what graph_add_item gives to the next size */
+    int epoch;               /* of the latest item */
     Map input_set, output_set, guard_set;
 } Graph;
 
@@ -149,11 +161,18 @@ const Region *graph_close_region(Graph *graph, const Value *results, int count);
 Value graph_add_with_regions(Graph *graph, OpKind op, const Value *operands, int count, const Attributes *at,
                              const Region *const *regions);
 
+/* A new size with the value of a 0-d i64, which must lie in `range`. The hint is brought into it. */
+Sym graph_add_item(Graph *graph, Value value, Interval range, int64_t hint);
+
 void graph_add_output(Graph *graph, const char *name, Value value);
 
 /* Ignores a condition that always holds or is already there, and fails on one that never holds. */
 void graph_add_guard(Graph *graph, Sym holds, const char *text);
 void graph_keep_guard(Graph *graph, Guard guard); /* the same, for a pass that copies one */
+
+/* Whether a guard added now would be checked only in calls that come here: outside any region, or on a
+ * size that the open one has read. */
+bool graph_can_guard(const Graph *graph, Sym holds);
 
 /* ---- Reading ---- */
 
@@ -170,7 +189,7 @@ static inline const Node *graph_node(const Graph *graph, Value value)
 /* Whether a node added now could use the value. */
 bool graph_sees(const Graph *graph, Value value);
 
-/* Whether the node is an assertion, or holds one in a region. */
+/* Whether the node is an assertion or an item, or holds one in a region. */
 bool node_has_effect(const Node *node);
 
 bool type_equal(Type a, Type b);

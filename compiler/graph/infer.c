@@ -133,6 +133,8 @@ void infer_input(Inference *in)
     const Attributes *at = &in->node->at;
     if (!at->text[0])
         node_refuse(in, "it needs a name");
+    if (syms_epoch(at->sizes.items, at->sizes.count))
+        node_refuse(in, "the sizes of '%s' cannot depend on data", at->text);
     give(in, at->dtype, at->sizes.items, at->sizes.count);
 }
 
@@ -454,6 +456,16 @@ static void check_condition(const Inference *in)
     check_rank(in, 0, 0);
 }
 
+void infer_item(Inference *in)
+{
+    Syms sizes = in->node->at.sizes;
+    check_dtype(in, 0, HONE_I64);
+    check_rank(in, 0, 0);
+    check_length(in, "sizes", sizes, 1);
+    if (sym_leaf(sizes.items[0]).kind != LEAF_SIZE || !sym_epoch(sizes.items[0]))
+        node_refuse(in, "%s is no size that depends on data", sym_string(in->arena, sizes.items[0]));
+}
+
 void infer_assert(Inference *in)
 {
     check_condition(in);
@@ -500,6 +512,15 @@ void infer_cond(Inference *in)
     }
 }
 
+static void check_sizes_known(const Inference *in)
+{
+    for (const Field *const *field = primitive_of(in->node->op)->fields; *field; field++) {
+        const Syms *list = field_of(&in->node->at, *field);
+        if ((*field)->kind == FIELD_SYMS && syms_epoch(list->items, list->count) > in->graph->epoch)
+            node_refuse(in, "its %s depend on data that has not been read yet", (*field)->name);
+    }
+}
+
 Inference infer_node(Arena *arena, const Graph *graph, const Node *node)
 {
     Inference in = {arena, graph, node};
@@ -508,6 +529,8 @@ Inference infer_node(Arena *arena, const Graph *graph, const Node *node)
         check_operand_count(&in, primitive->operand_count);
     else if (node->operand_count == 0)
         node_refuse(&in, "it needs an operand");
+    if (node->op != OP_ITEM)
+        check_sizes_known(&in);
     primitive->infer(&in);
     return in;
 }

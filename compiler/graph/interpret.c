@@ -9,6 +9,7 @@
 
 #include "graph/elements.h"
 #include "graph/evaluate.h"
+#include "graph/sizes.h"
 #include "graph/uses.h"
 
 typedef struct {
@@ -25,6 +26,7 @@ typedef struct {
     Arena *arena;
     const Graph *graph;
     const Interpretation *request;
+    int64_t *sizes;     /* the request's, which items change */
     Uses uses;          /* those still to come */
     Slot *slots;        /* by value */
     Map wanted_regions; /* the set of those that define a wanted value, at any depth */
@@ -165,6 +167,16 @@ static void run_assertion(const Interpreter *interpreter, const Node *node)
     fail("%s", error.message);
 }
 
+static void run_item(const Interpreter *interpreter, const Node *node)
+{
+    hone_error error;
+    if (!interpreter->sizes)
+        fail("the graph has dynamic sizes, but none were given");
+    if (!sizes_bind_item(interpreter->graph, node->at.sizes.items[0], integer_operand(interpreter, node, 0),
+                         interpreter->sizes, &error))
+        fail("%s", error.message);
+}
+
 /* ---- Regions ---- */
 
 static void visit_region(Interpreter *interpreter, const Region *region, Visit visit);
@@ -196,6 +208,8 @@ static void visit_region(Interpreter *interpreter, const Region *region, Visit v
             visit_branches(interpreter, node, chosen, visit);
         } else if (runs && node->op == OP_DETACH) {
             bind_result(interpreter, node, 0, interpreter->slots[node->operands[0]]);
+        } else if (runs && node->op == OP_ITEM) {
+            run_item(interpreter, node);
         } else if (runs && node->op != OP_ASSERT) {
             run_computation(interpreter, node);
         } else if (runs && visit == REGION_TAKEN) {
@@ -209,18 +223,19 @@ static void visit_region(Interpreter *interpreter, const Region *region, Visit v
 /* ---- The request ---- */
 
 /* The type rules proved their facts from the sizes' ranges, or left them to the guards. */
-static void check_sizes(const Graph *graph, const int64_t *sizes)
+static void check_sizes(const Graph *graph, const int64_t *sizes, int last_epoch)
 {
     Syms symbols = sym_pool_sizes(graph->pool);
     for (int i = 0; i < symbols.count; i++) {
         Interval range = sym_bounds(symbols.items[i]);
-        if (sizes[i] < range.low || sizes[i] > range.high)
+        if (sym_epoch(symbols.items[i]) <= last_epoch && (sizes[i] < range.low || sizes[i] > range.high))
             fail("Expected size %s to be %s %" PRId64 ", but got %" PRId64, sym_leaf(symbols.items[i]).name,
                  sizes[i] < range.low ? ">=" : "<=", sizes[i] < range.low ? range.low : range.high, sizes[i]);
     }
-    LIST_EACH (guard, graph->guards)
-        if (!sym_evaluate(guard->holds, sizes))
-            fail("Guard failed: %s", guard->text);
+    hone_error error;
+    for (int epoch = 0; epoch <= last_epoch; epoch++)
+        if (!sizes_check_guards(graph, epoch, sizes, &error))
+            fail("%s", error.message);
 }
 
 static void take_given(Interpreter *interpreter, const Binding *given)
@@ -259,10 +274,14 @@ static void count_uses(Interpreter *interpreter)
 void graph_interpret(Arena *arena, const Graph *graph, const Interpretation *request)
 {
     Arena *own = arena_create(arena);
-    Interpreter interpreter = {own, graph, request, .slots = NEW_ARRAY(own, Slot, graph->values.count),
+    Interpretation current = *request;
+    Interpreter interpreter = {own, graph, &current, .slots = NEW_ARRAY(own, Slot, graph->values.count),
                                .wanted_regions = {own}};
-    if (request->sizes)
-        check_sizes(graph, request->sizes);
+    if (request->sizes) {
+        check_sizes(graph, request->sizes, request->effects ? 0 : graph->epoch);
+        current.sizes = interpreter.sizes =
+            arena_copy(own, request->sizes, (size_t)sym_pool_sizes(graph->pool).count, sizeof(int64_t));
+    }
     for (int i = 0; i < request->given_count; i++)
         take_given(&interpreter, &request->given[i]);
     count_uses(&interpreter);

@@ -17,7 +17,7 @@ typedef struct {
     Binding *wanted; /* each tensor is filled in: dense, row-major, and in the caller's arena */
     int wanted_count;
     bool exact;   /* compute and return every floating-point value as f64, rounding nowhere */
-    bool effects; /* also run the assertions, though no wanted value needs them */
+    bool effects; /* also run the assertions, and find the sizes that depend on data instead of taking them */
     int threads;  /* for large products; 0 means 1 */
 } Interpretation;
 

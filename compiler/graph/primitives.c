@@ -49,6 +49,7 @@ static const Primitive PRIMITIVES[OP_COUNT] = {
     [OP_SCATTER] = {"scatter", FIELDS(&REDUCER, &SIZES), 2, infer_scatter, .is_ordered = true},
     [OP_SORT] = {"sort", FIELDS(NULL), 1, infer_sort, .is_ordered = true},
     [OP_DETACH] = {"detach", FIELDS(NULL), SOME_OPERANDS, infer_detach},
+    [OP_ITEM] = {"item", FIELDS(&SIZES), 1, infer_item, .has_effect = true},
     [OP_ASSERT] = {"assert", FIELDS(&TEXT), SOME_OPERANDS, infer_assert, .has_effect = true},
     [OP_COND] = {"cond", FIELDS(NULL), 1, infer_cond, .region_count = 2},
     [OP_CALL] = {"call", FIELDS(&TEXT), 0, infer_call, .region_count = 1},

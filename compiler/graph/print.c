@@ -221,8 +221,42 @@ static void print_region(Printer *printer, const Region *region, const char *ori
     start_line(printer, "}");
 }
 
+static const char *bound_string(Arena *arena, int64_t bound)
+{
+    return bound == INT64_MAX ? "inf" : bound == INT64_MIN ? "-inf" : arena_printf(arena, "%" PRId64, bound);
+}
+
+/* `value` is 0 for a size of the inputs. */
+static void print_size(Printer *printer, Sym size, Value value)
+{
+    Interval range = sym_bounds(size);
+    const char *name = printer->size_names[sym_leaf(size).number] = choose_name(printer, sym_leaf(size).name);
+    start_line(printer, "size ");
+    text_add(printer->text, "%s in [%s, %s] hint %" PRId64 "%s%s\n", name,
+             bound_string(printer->scratch, range.low), bound_string(printer->scratch, range.high),
+             sym_hint(size), value ? " = " : "", value ? printer->value_names[value] : "");
+}
+
+static void print_guards(Printer *printer, int epoch)
+{
+    LIST_EACH (guard, printer->graph->guards) {
+        if (guard->inferred || sym_epoch(guard->holds) != epoch)
+            continue;
+        start_line(printer, "guard ");
+        print_sym(printer, guard->holds);
+        text_add(printer->text, ", ");
+        print_string(printer->text, guard->text);
+        text_add(printer->text, "\n");
+    }
+}
+
 static void print_node(Printer *printer, const Node *node)
 {
+    if (node->op == OP_ITEM) {
+        print_size(printer, node->at.sizes.items[0], node->operands[0]);
+        print_guards(printer, sym_epoch(node->at.sizes.items[0]));
+        return;
+    }
     start_line(printer, "");
     if (node->op == OP_INPUT || node->op == OP_WEIGHT) {
         bool is_parameter = node->op == OP_WEIGHT && node->at.weight->is_parameter;
@@ -265,36 +299,14 @@ static void print_nodes(Printer *printer, const Region *region, const char *orig
 
 /* ---- The graph ---- */
 
-static const char *bound_string(Arena *arena, int64_t bound)
-{
-    return bound == INT64_MAX ? "inf" : bound == INT64_MIN ? "-inf" : arena_printf(arena, "%" PRId64, bound);
-}
-
 static void print_sizes(Printer *printer)
 {
     Syms sizes = sym_pool_sizes(printer->graph->pool);
     printer->size_names = NEW_ARRAY(printer->scratch, const char *, sizes.count);
-    for (int i = 0; i < sizes.count; i++) {
-        Interval range = sym_bounds(sizes.items[i]);
-        printer->size_names[i] = choose_name(printer, sym_leaf(sizes.items[i]).name);
-        start_line(printer, "size ");
-        text_add(printer->text, "%s in [%s, %s] hint %" PRId64 "\n", printer->size_names[i],
-                 bound_string(printer->scratch, range.low), bound_string(printer->scratch, range.high),
-                 sym_hint(sizes.items[i]));
-    }
-}
-
-static void print_guards(Printer *printer)
-{
-    LIST_EACH (guard, printer->graph->guards) {
-        if (guard->inferred)
-            continue;
-        start_line(printer, "guard ");
-        print_sym(printer, guard->holds);
-        text_add(printer->text, ", ");
-        print_string(printer->text, guard->text);
-        text_add(printer->text, "\n");
-    }
+    LIST_EACH (size, sizes)
+        if (!sym_epoch(*size))
+            print_size(printer, *size, 0);
+    print_guards(printer, 0);
 }
 
 static void print_outputs(Printer *printer)
@@ -318,7 +330,6 @@ void graph_print(Text *text, const Graph *graph)
         .depth = 1};
     text_add(text, "hone %d\n\ngraph main {\n", TEXT_FORM_VERSION);
     print_sizes(&printer);
-    print_guards(&printer);
     print_nodes(&printer, graph->body, NULL);
     print_outputs(&printer);
     text_add(text, "}\n");

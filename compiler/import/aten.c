@@ -3,10 +3,12 @@
 #include <string.h>
 
 #include "import/aten_table.h"
+#include "ops/order.h"
 #include "ops/reduce.h"
 
 const AtenOp *const ATEN_FAMILIES[] = {ATEN_REDUCTIONS, ATEN_VIEWS,    ATEN_INDEXING, ATEN_FACTORIES,
-                                       ATEN_POINTWISE,  ATEN_PRODUCTS, ATEN_LAYERS,   NULL};
+                                       ATEN_POINTWISE,  ATEN_PRODUCTS, ATEN_LAYERS,   ATEN_SCATTER,
+                                       ATEN_ORDER,      NULL};
 
 /* NumPy's names, and others, for ops that have the same overloads under ATen's own. */
 static const char *const SYNONYMS[][2] = {
@@ -34,6 +36,7 @@ static const char *const SYNONYMS[][2] = {
     {"moveaxis", "movedim"},
     {"linalg_matmul", "matmul"},
     {"_unsafe_index", "index"},
+    {"_unsafe_index_put", "index_put"},
     {"_local_scalar_dense", "item"},
     {"__and__", "bitwise_and"},
     {"__or__", "bitwise_or"},
@@ -161,8 +164,7 @@ static _Noreturn void refuse(Argument argument, const char *wanted)
 {
     const char *name = argument.keyword ? argument.keyword : "operand";
     if (argument.kind == ARGUMENT_NUMBER)
-        fail("the argument '%s' depends on data or on floating-point arithmetic with sizes, which is not "
-             "supported",
+        fail("the argument '%s' is a real number or a truth known only at run time, which is not supported",
              name);
     fail("the argument '%s' must be %s", name, wanted);
 }
@@ -179,12 +181,9 @@ Sym argument_size(Argument argument)
     return expect(argument, ARGUMENT_INTEGER, "an integer below 2^60").integer;
 }
 
-/* A dynamic size that must be known now is held to its example. */
 static int64_t integer_of(Graph *graph, Argument argument)
 {
-    Sym size = argument_size(argument);
-    ops_assume_equal(graph, size, sym_const(sym_hint(size)));
-    return sym_hint(size);
+    return ops_fix_size(graph, argument_size(argument));
 }
 
 Value call_self(const Call *call)
@@ -331,6 +330,13 @@ Axes call_axes(const Call *call, const char *name)
 Argument argument_tensor(Value tensor)
 {
     return (Argument){ARGUMENT_TENSOR, .tensor = tensor};
+}
+
+Argument argument_number(Graph *graph, Value number)
+{
+    if (ops_dtype(graph, number) != HONE_I64)
+        return (Argument){ARGUMENT_NUMBER, .tensor = number};
+    return (Argument){ARGUMENT_INTEGER, .integer = ops_item(graph, number, (Interval){INT64_MIN, INT64_MAX})};
 }
 
 Argument argument_list(Graph *graph, const Argument *items, int count)

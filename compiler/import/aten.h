@@ -15,7 +15,7 @@ typedef enum {
     ARGUMENT_TEXT,
     ARGUMENT_DTYPE,
     ARGUMENT_LIST,
-    ARGUMENT_NUMBER, /* a Python number known only at run time, held in `tensor`: a 0-d bool, i64 or f64 */
+    ARGUMENT_NUMBER, /* a Python number known only at run time, held in `tensor`: a 0-d bool or f64 */
 } ArgumentKind;
 
 typedef struct Argument {

@@ -129,7 +129,7 @@ static Argument item(const Call *call)
     DType dtype = ops_dtype(call->graph, x);
     if (dtype != HONE_BOOL)
         x = ops_cast(call->graph, x, dtype_is_float(dtype) ? HONE_F64 : HONE_I64);
-    return (Argument){ARGUMENT_NUMBER, .tensor = x};
+    return argument_number(call->graph, x);
 }
 
 /* The message is the model's, and must not seem to have a place for a detail. */
@@ -147,7 +147,7 @@ static Argument assertion(const Call *call)
     Graph *graph = call->graph;
     Argument holds = call->arguments[0];
     /* A condition on sizes is checked before anything runs, unless only one branch requires it. */
-    if (holds.kind == ARGUMENT_INTEGER && graph->open == graph->body) {
+    if (holds.kind == ARGUMENT_INTEGER && graph_can_guard(graph, holds.integer)) {
         graph_add_guard(graph, sym_sub(sym_const(1), sym_equal(holds.integer, sym_const(0))),
                         assertion_text(call));
     } else {

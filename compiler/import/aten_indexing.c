@@ -2,6 +2,8 @@
 #include "import/aten_table.h"
 #include "ops/gradients.h"
 #include "ops/index.h"
+#include "ops/order.h"
+#include "ops/reduce.h"
 #include "ops/update.h"
 #include "ops/views.h"
 
@@ -25,13 +27,15 @@ static Value slice(const Call *call)
                      call_size(call, "step"));
 }
 
+/* A view's bounds are guards, which would also refuse the calls that take another branch. */
 static Value pick(const Call *call)
 {
-    Argument index = call_argument(call, "index");
-    if (index.kind == ARGUMENT_NUMBER)
-        return ops_take(call->graph, call_self(call), call_axis(call, "dim"),
-                        ops_checked_index(call->graph, index.tensor, indexed_size(call), true));
-    return ops_pick(call->graph, call_self(call), call_axis(call, "dim"), call_size(call, "index"));
+    Graph *graph = call->graph;
+    Sym index = call_size(call, "index");
+    if (!sym_epoch(index) || graph_can_guard(graph, index))
+        return ops_pick(graph, call_self(call), call_axis(call, "dim"), index);
+    Value checked = ops_checked_index(graph, ops_from_size(graph, index, HONE_I64), indexed_size(call), true);
+    return ops_take(graph, call_self(call), call_axis(call, "dim"), checked);
 }
 
 static Value narrow(const Call *call)
@@ -92,43 +96,14 @@ static Value gather(const Call *call)
     return ops_gather(call->graph, call_self(call), call_axis(call, "dim"), checked_index(call));
 }
 
-static Value index_by_tensors(const Call *call)
-{
-    int count;
-    Value x = call_self(call), *indices = call_tensors(call, "indices", true, &count);
-    for (int i = 0; i < count; i++)
-        if (indices[i])
-            indices[i] = ops_checked_index(call->graph, indices[i], ops_size(call->graph, x, i), true);
-    return ops_index(call->graph, x, indices, count);
-}
-
-/* Only x[mask] = one value, which is a selection. Any other form is a scatter. */
-static Value index_put(const Call *call)
-{
-    Graph *graph = call->graph;
-    int count;
-    Value x = call_self(call), *indices = call_tensors(call, "indices", true, &count),
-          mask = indices[count - 1];
-    Value value = call_tensor(call, "values");
-    bool selects = mask && ops_dtype(graph, mask) == HONE_BOOL && !call_flag(call, "accumulate") &&
-                   sym_is(type_count(graph_type(graph, value)), 1);
-    for (int i = 0; i < count - 1; i++)
-        selects &= !indices[i];
-    if (!selects)
-        fail("scattering is not supported, except as x[mask] = value with a single value");
-    int rank = ops_rank(graph, mask);
-    mask =
-        ops_reshape_axes(graph, mask, rank, rank, shape_filled(ops_rank(graph, x) - (count - 1) - rank, 1));
-    return ops_select(graph, mask,
-                      ops_cast(graph, ops_reshape(graph, value, (Shape){0}), ops_dtype(graph, x)), x);
-}
-
 static Value one_hot(const Call *call)
 {
     Graph *graph = call->graph;
     Sym classes = call_size(call, "num_classes");
-    if (sym_is(classes, -1))
-        fail("without num_classes the result's size depends on data, which is not supported");
+    if (sym_is(classes, -1)) {
+        Value last = ops_reduce(graph, REDUCE_MAX, ops_cast(graph, call_self(call), HONE_I64), ALL_AXES);
+        classes = ops_item(graph, ops_with_constant(graph, SCALAR_ADD, last, 1), (Interval){1, INT64_MAX});
+    }
     Value index = ops_checked_index(graph, call_self(call), classes, false);
     index = ops_unsqueeze(graph, index, ops_rank(graph, index));
     return ops_cast(graph, ops_binary(graph, SCALAR_EQ, index, ops_iota(graph, classes)), HONE_I64);
@@ -146,8 +121,6 @@ const AtenOp ATEN_INDEXING[] = {
      embedding},
     {"index_select", "default", "self, dim, index", index_select},
     {"gather", "default", "self, dim, index, sparse_grad=False", gather},
-    {"index", "Tensor", "self, indices", index_by_tensors},
-    {"index_put", "default", "self, indices, values, accumulate=False", index_put},
     {"one_hot", "default", "self, num_classes=-1", one_hot},
     {0},
 };

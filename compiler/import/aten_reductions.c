@@ -1,6 +1,7 @@
 /* ATen's reductions, and softmax. */
 #include "import/aten_table.h"
 #include "ops/gradients.h"
+#include "ops/order.h"
 #include "ops/reduce.h"
 #include "ops/views.h"
 
@@ -33,7 +34,7 @@ static Value accumulate(const Call *call)
 
 static Value running_total(const Call *call)
 {
-    return ops_running_total(call->graph, call->variant, summands(call), call_axis(call, "dim"));
+    return ops_scan(call->graph, call->variant, summands(call), call_axis(call, "dim"));
 }
 
 static Value mean(const Call *call)

@@ -29,7 +29,7 @@ struct AtenOp {
 
 /* Each ends with an empty row. */
 extern const AtenOp ATEN_POINTWISE[], ATEN_VIEWS[], ATEN_INDEXING[], ATEN_FACTORIES[], ATEN_REDUCTIONS[],
-    ATEN_PRODUCTS[], ATEN_LAYERS[];
+    ATEN_PRODUCTS[], ATEN_LAYERS[], ATEN_SCATTER[], ATEN_ORDER[];
 extern const AtenOp *const ATEN_FAMILIES[]; /* all of those, then NULL */
 
 /* The parameters with which many ops place their result. Only the dtype has a meaning here. */
@@ -73,6 +73,9 @@ Axes call_axes(const Call *call, const char *name);
 /* ---- Values ---- */
 
 Argument argument_tensor(Value tensor);
+
+/* A 0-d bool, i64 or f64 as a Python number. An integer becomes a size. */
+Argument argument_number(Graph *graph, Value number);
 Argument argument_list(Graph *graph, const Argument *items, int count);
 
 /* A list of tensors, with None for each 0. */

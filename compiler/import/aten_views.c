@@ -53,7 +53,7 @@ static Shape axis_list(const Call *call, const char *name)
 {
     Shape axes = call_shape(call, name);
     for (int i = 0; i < axes.count; i++)
-        axes.items[i] = sym_const(ops_axis(sym_hint(axes.items[i]), rank_of_self(call)));
+        axes.items[i] = sym_const(ops_axis(ops_fix_size(call->graph, axes.items[i]), rank_of_self(call)));
     return axes;
 }
 
@@ -109,10 +109,9 @@ static Argument equal_pieces(const Call *call, Sym size, Sym count, bool drop_ax
 {
     Graph *graph = call->graph;
     int axis = call_axis(call, "dim");
-    int64_t pieces = sym_hint(count);
+    int64_t pieces = ops_fix_size(graph, count);
     if (pieces > MAX_PIECES)
         fail("cannot split a tensor into more than %d pieces", MAX_PIECES);
-    ops_assume_equal(graph, count, sym_const(pieces));
     Value x = call_self(call), *parts = NEW_ARRAY(graph->arena, Value, pieces);
     for (int i = 0; i < pieces; i++) {
         Sym start = sym_scale(size, i), rest = sym_sub(ops_size(graph, x, axis), start);

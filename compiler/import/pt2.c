@@ -210,6 +210,7 @@ Graph *import_pt2(Arena *arena, const char *path)
                          .scratch = scratch,
                          .archive = open_archive(arena, file),
                          .symbols = {scratch},
+                         .data_symbols = {scratch},
                          .weights = {scratch}};
     importer.program = read_program(&importer);
     Scope scope = {&importer,

@@ -14,6 +14,7 @@ typedef struct {
     const json_t *program;
     const json_t *payloads[2]; /* the descriptions of the weights and of the constants */
     Map symbols;               /* a size's name to its Sym */
+    Map data_symbols;          /* the set of names that depend on data and have appeared */
     Map weights;               /* a Tensor to its Value, so that tied weights are one */
     bool no_grad;              /* inside torch.no_grad() */
 } Importer;
@@ -48,12 +49,15 @@ void pt2_declare_sizes(Importer *importer, JsonList metas);
 Sym pt2_size(Importer *importer, const json_t *size);
 Sym pt2_power(Sym base, Sym exponent); /* NULL unless the exponent is a small natural number */
 
-/* A recorded size at the example inputs. Fails if it depends on data. */
-int64_t pt2_example_size(const json_t *size);
+/* A recorded size or stride at the example inputs, with some number above 1 for whatever depends on data. */
+int64_t pt2_example_size(Importer *importer, const json_t *size);
+bool pt2_depends_on_data(const json_t *size);
+
+/* What torch._check has said of the first size that depends on data and appears with a node's outputs. */
+Constraint pt2_new_constraint(Scope *scope, JsonList outputs);
 
 /* The range recorded for a symbol, or for an expression in Python's syntax. */
 Interval pt2_range(const Importer *importer, const char *name);
-const char *pt2_symbol_name(Importer *importer, const json_t *size); /* NULL for anything else */
 
 /* ---- pt2_guards.c ---- */
 

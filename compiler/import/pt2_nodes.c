@@ -1,5 +1,4 @@
 /* The nodes of a .pt2 graph: ATen calls with their aliasing and in-place forms, and higher-order ops. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "import/aten_table.h"
@@ -64,18 +63,18 @@ static void expect_outputs(const Step *step, int count)
 
 /* ---- ATen and Python ---- */
 
-static int64_t stride_of(const json_t *meta, size_t axis)
+static int64_t stride_of(Importer *importer, const json_t *meta, size_t axis)
 {
-    return pt2_example_size(json_array_get(json_object_get(meta, "strides"), axis));
+    return pt2_example_size(importer, json_array_get(json_object_get(meta, "strides"), axis));
 }
 
-static bool is_contiguous(const json_t *meta)
+static bool is_contiguous(Importer *importer, const json_t *meta)
 {
     const json_t *sizes = json_object_get(meta, "sizes");
     uint64_t dense = 1;
     for (size_t i = json_array_size(sizes); i-- > 0;) {
-        int64_t size = pt2_example_size(json_array_get(sizes, i));
-        if (size != 1 && (uint64_t)stride_of(meta, i) != dense)
+        int64_t size = pt2_example_size(importer, json_array_get(sizes, i));
+        if (size != 1 && (uint64_t)stride_of(importer, meta, i) != dense)
             return false;
         dense *= (uint64_t)size;
     }
@@ -88,11 +87,12 @@ static bool agree(const json_t *a, const json_t *b, const char *key)
 }
 
 /* Of tensors of equal sizes. The stride of an axis of size 1 means nothing. */
-static bool same_strides(const json_t *a, const json_t *b)
+static bool same_strides(Importer *importer, const json_t *a, const json_t *b)
 {
     const json_t *sizes = json_object_get(a, "sizes");
     for (size_t i = 0; i < json_array_size(sizes); i++)
-        if (pt2_example_size(json_array_get(sizes, i)) != 1 && stride_of(a, i) != stride_of(b, i))
+        if (pt2_example_size(importer, json_array_get(sizes, i)) != 1 &&
+            stride_of(importer, a, i) != stride_of(importer, b, i))
             return false;
     return true;
 }
@@ -116,7 +116,7 @@ static bool kept_memory(const Step *step)
         return false;
     if (agree(from, to, "sizes"))
         return agree(from, to, "strides");
-    return is_contiguous(from) || !is_contiguous(to);
+    return is_contiguous(step->scope->importer, from) || !is_contiguous(step->scope->importer, to);
 }
 
 static Variable *result_variable(const Step *step, int position, Argument result)
@@ -138,28 +138,6 @@ static Variable *result_variable(const Step *step, int position, Argument result
     return source;
 }
 
-/* torch._check narrows the range of an item. The asserts that it also leaves cannot name the value. */
-static void assert_range(const Step *step, const json_t *output, Value number)
-{
-    Importer *importer = step->scope->importer;
-    Graph *graph = importer->graph;
-    const char *name = pt2_name(output);
-    const json_t *recorded =
-        name ? json_object_get(json_object_get(step->scope->json, "sym_int_values"), name) : NULL;
-    const char *symbol = pt2_symbol_name(importer, recorded);
-    Interval range = symbol ? pt2_range(importer, symbol) : (Interval){INT64_MIN, INT64_MAX};
-    if (range.low == INT64_MIN && range.high == INT64_MAX)
-        return;
-    Operand low = operand_known(HONE_I64, (Scalar){.integer = range.low});
-    Operand high = operand_known(HONE_I64, (Scalar){.integer = range.high});
-    Value inside = ops_binary(graph, SCALAR_EQ, number, ops_clamp(graph, number, &low, &high));
-    const char *from = range.low == INT64_MIN ? "-inf" : arena_printf(graph->arena, "%" PRId64, range.low);
-    const char *to = range.high == INT64_MAX ? "inf" : arena_printf(graph->arena, "%" PRId64, range.high);
-    const char *message =
-        arena_printf(graph->arena, "%s ({}) is outside of inline constraint [%s, %s]", symbol, from, to);
-    ops_assert(graph, message, (Value[]){inside, number}, 2);
-}
-
 static void run_aten(const Step *step)
 {
     Graph *graph = step->scope->importer->graph;
@@ -168,8 +146,6 @@ static void run_aten(const Step *step)
         return;
     Argument results = result.kind == ARGUMENT_LIST ? result : argument_list(graph, &result, 1);
     expect_outputs(step, results.list.count);
-    if (result.kind == ARGUMENT_NUMBER)
-        assert_range(step, step->outputs.items[0], result.tensor);
     for (int i = 0; i < results.list.count; i++) {
         /* A spare result's type can differ between devices, as with the statistics of a norm. */
         const char *name = pt2_name(step->outputs.items[i]);
@@ -193,7 +169,8 @@ static void run_restride(const Step *step)
     expect_outputs(step, 1);
     Variable *source = scope_find(step->scope, input_at(step, 0));
     const json_t *from = meta_of(step, input_at(step, 0)), *to = meta_of(step, step->outputs.items[0]);
-    if (!agree(from, to, "sizes") || !agree(from, to, "storage_offset") || !same_strides(from, to))
+    if (!agree(from, to, "sizes") || !agree(from, to, "storage_offset") ||
+        !same_strides(step->scope->importer, from, to))
         fail("as_strided is supported only where it changes no element's place");
     scope_bind(step->scope, step->outputs.items[0], source);
 }
@@ -382,6 +359,7 @@ void pt2_run_nodes(Scope *scope)
         Handler *handler = prepare(&step, *node);
         graph->origin = origin_of(&step, *node);
         fail_set_subject(graph->origin);
+        graph->constraint = pt2_new_constraint(scope, step.outputs);
         handler(&step);
     }
     graph->origin = outer_origin;

@@ -122,6 +122,5 @@ Argument python_call(Graph *graph, const PythonOp *op, const Argument *arguments
             ops_convert(graph, operand, op->result == RESULT_REAL ? HONE_F64 : operand.dtype));
     }
     Value number = aten_call(graph, aten_find(op->aten), tensors, count).tensor;
-    return (Argument){ARGUMENT_NUMBER,
-                      .tensor = op->result == RESULT_INTEGER ? ops_cast(graph, number, HONE_I64) : number};
+    return argument_number(graph, op->result == RESULT_INTEGER ? ops_cast(graph, number, HONE_I64) : number);
 }

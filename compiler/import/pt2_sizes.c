@@ -24,12 +24,10 @@ DType pt2_dtype(int64_t code)
     fail("PyTorch's scalar type %" PRId64 " is not supported", code);
 }
 
-int64_t pt2_example_size(const json_t *size)
+bool pt2_depends_on_data(const json_t *size)
 {
     const json_t *expression = json_object_get(size, "as_expr");
-    if (expression && !json_is_object(json_object_get(expression, "hint")))
-        fail("a size that depends on data is not supported");
-    return json_need_integer(expression ? json_object_get(expression, "hint") : size, "as_int");
+    return expression && !json_is_object(json_object_get(expression, "hint"));
 }
 
 Interval pt2_range(const Importer *importer, const char *name)
@@ -65,7 +63,8 @@ static const char *expression_of(const json_t *size)
     return expression ? json_need_string(expression, "expr_str") : NULL;
 }
 
-const char *pt2_symbol_name(Importer *importer, const json_t *size)
+/* NULL for anything but a lone symbol. */
+static const char *symbol_name(Importer *importer, const json_t *size)
 {
     const char *text = expression_of(size);
     return text ? read_symbol(importer->scratch, &text) : NULL;
@@ -76,6 +75,7 @@ typedef struct {
     const char *cursor;
     Sym stand_in;        /* the value of a symbol that is not declared yet, or NULL */
     const char *unknown; /* the name of the last such symbol */
+    bool lenient;        /* an unknown function has that value too */
 } Reader;
 
 Sym pt2_power(Sym base, Sym exponent)
@@ -99,6 +99,17 @@ static const struct {
     {"Pow(", pt2_power},    {"PowByNatural(", pt2_power},
 };
 
+/* Skips to the end of the next parentheses. */
+static bool skip_call(const char **cursor)
+{
+    for (int depth = 0; **cursor; ++*cursor) {
+        depth += **cursor == '(';
+        if (**cursor == ')' && --depth <= 0)
+            return skip(cursor, ")");
+    }
+    return false;
+}
+
 /* Returns NULL for what it cannot read. */
 static Sym read_expression(Reader *reader, int depth)
 {
@@ -120,6 +131,8 @@ static Sym read_expression(Reader *reader, int depth)
     }
     const char *name = read_symbol(reader->importer->scratch, &reader->cursor);
     Sym known = name ? map_find_text(&reader->importer->symbols, name) : NULL;
+    if (!name && reader->lenient && skip_call(&reader->cursor))
+        return reader->stand_in;
     if (known || !name)
         return known;
     reader->unknown = name;
@@ -136,10 +149,40 @@ static Sym read_size(Importer *importer, const char *text, Sym stand_in, const c
     return size;
 }
 
+int64_t pt2_example_size(Importer *importer, const json_t *size)
+{
+    enum { STAND_IN = 7 };
+    const json_t *expression = json_object_get(size, "as_expr");
+    if (!pt2_depends_on_data(size))
+        return json_need_integer(expression ? json_object_get(expression, "hint") : size, "as_int");
+    Reader reader = {importer, expression_of(size), sym_const(STAND_IN), .lenient = true};
+    Sym read = read_expression(&reader, 0);
+    return read ? sym_hint(read) : STAND_IN;
+}
+
+Constraint pt2_new_constraint(Scope *scope, JsonList outputs)
+{
+    Importer *importer = scope->importer;
+    const char *output = outputs.count ? pt2_name(outputs.items[0]) : NULL;
+    if (!output)
+        return (Constraint){0};
+    const json_t *number = json_object_get(json_object_get(scope->json, "sym_int_values"), output);
+    const json_t *meta = json_object_get(json_object_get(scope->json, "tensor_values"), output);
+    JsonList sizes = meta ? json_need_list(importer->scratch, meta, "sizes") : (JsonList){&number, 1};
+    LIST_EACH (size, sizes) {
+        const char *name = pt2_depends_on_data(*size) ? symbol_name(importer, *size) : NULL;
+        if (name && !map_find_text(&importer->data_symbols, name)) {
+            *map_place_text(&importer->data_symbols, name) = importer;
+            return (Constraint){name, pt2_range(importer, name)};
+        }
+    }
+    return (Constraint){0};
+}
+
 Sym pt2_size(Importer *importer, const json_t *size)
 {
     const char *text = expression_of(size), *unknown;
-    int64_t example = pt2_example_size(size);
+    int64_t example = pt2_example_size(importer, size);
     Sym read = text ? read_size(importer, text, NULL, &unknown) : sym_const(example);
     if (example < 0 || sym_hint(read) != example)
         fail("the archive is damaged: an input's example size is %" PRId64, example);
@@ -167,7 +210,8 @@ static void declare_symbol_of(Importer *importer, const json_t *size)
     if (!name)
         return;
     Sym slope = sym_sub(read_size(importer, text, sym_const(1), &name), offset);
-    declare(importer, name, sym_hint(sym_div(sym_sub(sym_const(pt2_example_size(size)), offset), slope)));
+    declare(importer, name,
+            sym_hint(sym_div(sym_sub(sym_const(pt2_example_size(importer, size)), offset), slope)));
 }
 
 void pt2_declare_sizes(Importer *importer, JsonList metas)
@@ -176,7 +220,7 @@ void pt2_declare_sizes(Importer *importer, JsonList metas)
         LIST_EACH (meta, metas) {
             JsonList sizes = json_need_list(importer->scratch, *meta, "sizes");
             LIST_EACH (size, sizes)
-                if (derived || pt2_symbol_name(importer, *size))
+                if (derived || symbol_name(importer, *size))
                     declare_symbol_of(importer, *size);
         }
     }

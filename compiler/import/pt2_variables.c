@@ -189,9 +189,11 @@ static void check_type(Scope *scope, const char *name, Argument value)
     JsonList sizes = json_need_list(importer->scratch, meta, "sizes");
     Shape recorded = {0}, ours = ops_shape(importer->graph, value.tensor);
     LIST_EACH (size, sizes)
-        shape_push(&recorded, sym_const(pt2_example_size(*size)));
-    for (int i = 0; i < ours.count; i++)
-        ours.items[i] = sym_const(sym_hint(ours.items[i]));
+        shape_push(&recorded, sym_const(pt2_example_size(importer, *size)));
+    for (int i = 0; i < ours.count; i++) {
+        bool unknown = i < sizes.count && (sym_epoch(ours.items[i]) || pt2_depends_on_data(sizes.items[i]));
+        ours.items[i] = unknown ? recorded.items[i] : sym_const(sym_hint(ours.items[i]));
+    }
     Type wanted = {pt2_dtype(json_need_integer(meta, "dtype")), recorded.count, recorded.items};
     Type found = {ops_dtype(importer->graph, value.tensor), ours.count, ours.items};
     if (!type_equal(wanted, found))

@@ -47,10 +47,10 @@ static void read_tensor(Importer *importer, const char *name, const json_t *meta
     tensor->dtype = pt2_dtype(json_need_integer(meta, "dtype"));
     tensor->rank = sizes.count;
     for (int i = 0; i < sizes.count; i++) {
-        tensor->sizes[i] = pt2_example_size(sizes.items[i]);
-        tensor->strides[i] = pt2_example_size(strides.items[i]);
+        tensor->sizes[i] = pt2_example_size(importer, sizes.items[i]);
+        tensor->strides[i] = pt2_example_size(importer, strides.items[i]);
     }
-    int64_t offset = pt2_example_size(json_object_get(meta, "storage_offset")),
+    int64_t offset = pt2_example_size(importer, json_object_get(meta, "storage_offset")),
             width = dtype_bytes(tensor->dtype);
     if (!lies_within(tensor, offset, (int64_t)blob.size / width))
         fail("the weight '%s' reaches outside the %zu bytes that the archive holds for it. Export the model "

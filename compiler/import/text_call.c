@@ -50,7 +50,7 @@ static void add_primitives(Reader *reader)
         if (primitive_has_reducer(op))
             for (int reducer = 0; reducer < REDUCER_COUNT; reducer++)
                 add_callee(reader, reducer_info(reducer)->name, (Callee){op, {.reducer = reducer}});
-        else if (op != OP_INPUT && op != OP_WEIGHT && op != OP_MAP)
+        else if (op != OP_INPUT && op != OP_WEIGHT && op != OP_ITEM && op != OP_MAP)
             add_callee(reader, NULL, (Callee){op});
     }
     for (int scalar = 0; scalar < SCALAR_OP_COUNT; scalar++)

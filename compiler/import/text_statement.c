@@ -35,13 +35,28 @@ static int64_t read_bound(Reader *reader)
     return expect_constant(bound, "a size's bound");
 }
 
+static Sym declare_input_size(Reader *reader, const Token *place, Constraint stated, int64_t hint)
+{
+    void **declared = map_place_text(&reader->sizes, stated.name);
+    reader->blamed = *place;
+    if (*declared)
+        fail("the size '%s' is declared twice", stated.name);
+    *declared = reader;
+    return sym_size(reader->graph->pool, stated.name, stated.range, hint);
+}
+
+static Sym read_data_size(Reader *reader, Constraint stated, int64_t hint)
+{
+    Value value = expect_kind(reader_expression(reader), ARGUMENT_TENSOR, "a size's value").tensor;
+    reader->graph->origin = reader->scope->origin;
+    reader->graph->constraint = stated;
+    return graph_add_item(reader->graph, value, stated.range, hint);
+}
+
 static void read_size(Reader *reader)
 {
+    const Token *place = reader->next;
     const char *name = reader_take_free_name(reader);
-    void **declared = map_place_text(&reader->sizes, name);
-    if (*declared)
-        fail("the size '%s' is declared twice", name);
-    *declared = reader;
     Interval range;
     reader_expect(reader, "in");
     reader_expect(reader, "[");
@@ -53,9 +68,10 @@ static void read_size(Reader *reader)
     int64_t hint = sym_value(sym_const(expect_constant(reader_expression(reader), "a hint")));
     if (hint < range.low || hint > range.high)
         fail("the hint %" PRId64 " is outside the range of '%s'", hint, name);
-    text_scope_bind(
-        reader->scope, name,
-        (Argument){ARGUMENT_INTEGER, .integer = sym_size(reader->graph->pool, name, range, hint)});
+    Constraint stated = {name, range};
+    Sym size = reader_accept(reader, "=") ? read_data_size(reader, stated, hint)
+                                          : declare_input_size(reader, place, stated, hint);
+    text_scope_bind(reader->scope, name, (Argument){ARGUMENT_INTEGER, .integer = size});
 }
 
 static void read_guard(Reader *reader)
@@ -65,7 +81,7 @@ static void read_guard(Reader *reader)
     const char *text = arena_printf(reader->arena, "%.*s", (int)(reader->next[-1].end - start), start);
     if (reader_accept(reader, ","))
         text = expect_kind(reader_expression(reader), ARGUMENT_TEXT, "a guard's message").text;
-    if (reader->graph->open != reader->graph->body)
+    if (!graph_can_guard(reader->graph, holds))
         fail("a guard is checked on every call, so it cannot be inside a region");
     graph_add_guard(reader->graph, holds, text);
 }

@@ -242,7 +242,8 @@ void hone_runner_free(hone_runner *runner);
  * Every input is checked against the model. An output whose `data` is NULL gets memory that the
  * runner owns, valid until its next call; any other must have the right type and sizes, and must not
  * overlap an input. On CUDA the work is queued on `stream`, a cudaStream_t or NULL, which may be
- * capturing; the call waits for it only if the model has assertions or branches. */
+ * capturing; the call waits for it only if the model has assertions, branches or sizes that
+ * depend on data. An output with such a size is checked, or given its memory, once that is known. */
 bool hone_run(hone_runner *runner, const hone_tensor *inputs, hone_tensor *outputs, void *stream,
               hone_error *error);
 

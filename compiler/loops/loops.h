@@ -49,6 +49,7 @@ struct Stage {
 
     bool constant;        /* it depends on weights alone, so it can be computed at load */
     const Branch *branch; /* NULL outside any cond */
+    int epoch;            /* of the latest item before it */
     bool exposed;         /* the caller or the host reads it */
     int deadline;         /* the first stage that cannot run until the host has read it */
 
@@ -61,11 +62,14 @@ static inline bool stage_is_concatenation(const Stage *stage)
     return stage->reads.count && stage->reads.items[0]->whole == stage;
 }
 
+/* An assertion or an item. The host makes it after the stages of its epoch, and before any of the next. */
 typedef struct {
-    const Stage *condition;
+    const Stage *condition; /* of an item: its value */
     StageList details;
     const char *text;
     const Branch *branch;
+    int epoch;
+    Sym size; /* of an item */
 } Check;
 
 typedef struct {

@@ -16,6 +16,7 @@ typedef struct {
     const Expr **elements; /* by value: its element, over its own axes */
     Stage **stages;        /* by value: the stage that holds exactly it, if one does */
     const Branch *branch;
+    int epoch;
 } Lowering;
 
 void loops_axes(ExprPool *pool, const Sym *sizes, int rank, Sym *axes)
@@ -79,6 +80,7 @@ static Stage *add_stage(Lowering *lowering, StageKind kind, Value value)
                      .type = type,
                      .constant = kind != STAGE_INPUT && is_static(type),
                      .branch = lowering->branch,
+                     .epoch = lowering->epoch,
                      .deadline = NO_DEADLINE,
                      .value = value,
                      .node = graph_node(lowering->graph, value)};
@@ -117,13 +119,16 @@ static Stage *expose(Lowering *lowering, Value value)
     return stage;
 }
 
-/* Exposed stages are row-major, so an output's memory can hold whatever was only reshaped to make it. */
+/* Exposed stages are row-major, so an output's memory can hold whatever was only reshaped to make it, if
+ * its sizes are known by then. */
 static Value beneath_reshapes(const Lowering *lowering, Value value)
 {
     Value source = value;
     while (!lowering->stages[source] && graph_node(lowering->graph, source)->op == OP_RESHAPE)
         source = graph_node(lowering->graph, source)->operands[0];
-    return lowering->stages[source] ? source : value;
+    Type type = graph_type(lowering->graph, value);
+    const Stage *stage = lowering->stages[source];
+    return stage && stage->epoch >= syms_epoch(type.sizes, type.rank) ? source : value;
 }
 
 /* ---- Views ---- */
@@ -265,24 +270,55 @@ static void lower_product(Lowering *lowering, const Node *node)
 
 static void lower_region(Lowering *lowering, const Region *region);
 
-static void lower_assert(Lowering *lowering, const Node *node)
+static void lower_check(Lowering *lowering, const Node *node)
 {
-    Check check = {expose(lowering, node->operands[0]), .text = node->at.text, .branch = lowering->branch};
+    Check check = {expose(lowering, node->operands[0]), .text = node->at.text, .branch = lowering->branch,
+                   .epoch = lowering->epoch, .size = node->op == OP_ITEM ? node->at.sizes.items[0] : NULL};
     for (int i = 1; i < node->operand_count; i++)
         LIST_PUSH(lowering->arena, check.details, expose(lowering, node->operands[i]));
     LIST_PUSH(lowering->arena, lowering->loops->checks, check);
+}
+
+static void read_now(Loops *loops, const Stage *exposed)
+{
+    Stage *stage = loops->stages.items[exposed->id];
+    stage->deadline = MIN(stage->deadline, loops->stages.count);
+}
+
+/* An item ends the epoch, so the assertions before it are made first. */
+static void lower_item(Lowering *lowering, const Node *node)
+{
+    Loops *loops = lowering->loops;
+    lower_check(lowering, node);
+    for (int i = loops->checks.count - 1; i >= 0 && loops->checks.items[i].epoch == lowering->epoch; i--) {
+        read_now(loops, loops->checks.items[i].condition);
+        LIST_EACH (detail, loops->checks.items[i].details)
+            read_now(loops, *detail);
+    }
+    lowering->epoch = sym_epoch(node->at.sizes.items[0]);
+}
+
+/* Only a call that takes the branch knows the sizes that it reads, so no view that may use them leaves it. */
+static void lower_branch(Lowering *lowering, const Region *region)
+{
+    int epoch = lowering->epoch;
+    lower_region(lowering, region);
+    LIST_EACH (result, region->results)
+        if (lowering->epoch != epoch && !lowering->stages[*result] &&
+            lowering->graph->values.items[*result].region == region)
+            publish(lowering, add_computed(lowering, *result, lowering->elements[*result]));
 }
 
 /* Each result selects between the branches' own. What the other branch never wrote is read and dropped. */
 static void lower_cond(Lowering *lowering, const Node *node)
 {
     Stage *predicate = expose(lowering, node->operands[0]);
-    predicate->deadline = lowering->loops->stages.count;
+    read_now(lowering->loops, predicate);
     const Branch *outer = lowering->branch;
     for (int i = 0; i < 2; i++) {
         Branch branch = {outer, predicate, i == 0};
         lowering->branch = COPY_ARRAY(lowering->arena, &branch, 1);
-        lower_region(lowering, node->regions[i]);
+        lower_branch(lowering, node->regions[i]);
     }
     lowering->branch = outer;
     for (int i = 0; i < node->result_count; i++) {
@@ -351,7 +387,9 @@ static void lower_region(Lowering *lowering, const Region *region)
         assert(node->op != OP_CALL && "calls are inlined by pass_simplify");
         fail_set_subject(node->origin);
         if (node->op == OP_ASSERT)
-            lower_assert(lowering, node);
+            lower_check(lowering, node);
+        else if (node->op == OP_ITEM)
+            lower_item(lowering, node);
         else if (node->op == OP_COND)
             lower_cond(lowering, node);
         else if (node->op != OP_INPUT)

@@ -102,9 +102,15 @@ static void guard(Graph *graph, Sym holds, Sym a, const char *relation, Sym b)
                     arena_printf(arena, "%s %s %s", sym_string(arena, a), relation, sym_string(arena, b)));
 }
 
+static bool may_be_at_most(Sym a, Sym b)
+{
+    return sym_epoch(a) || sym_epoch(b) ? !sym_proves_at_most(sym_offset(b, 1), a)
+                                        : sym_hint(a) <= sym_hint(b);
+}
+
 bool ops_assume_equal(Graph *graph, Sym a, Sym b)
 {
-    if (sym_hint(a) != sym_hint(b))
+    if (!may_be_at_most(a, b) || !may_be_at_most(b, a))
         return false;
     if (a != b)
         guard(graph, sym_equal(a, b), a, "==", b);
@@ -113,11 +119,20 @@ bool ops_assume_equal(Graph *graph, Sym a, Sym b)
 
 bool ops_assume_at_most(Graph *graph, Sym a, Sym b)
 {
-    if (sym_hint(a) > sym_hint(b))
+    if (!may_be_at_most(a, b))
         return false;
     if (!sym_proves_at_most(a, b))
         guard(graph, sym_less(a, sym_offset(b, 1)), a, "<=", b);
     return true;
+}
+
+int64_t ops_fix_size(Graph *graph, Sym size)
+{
+    if (sym_epoch(size))
+        fail("%s depends on data, but must be known when the model is compiled",
+             sym_string(graph->arena, size));
+    ops_assume_equal(graph, size, sym_const(sym_hint(size)));
+    return sym_hint(size);
 }
 
 Value ops_literal(Graph *graph, DType dtype, Scalar value, DType from)

@@ -39,9 +39,12 @@ const char *ops_describe(const Graph *graph, Value x);
 int ops_axis(int64_t axis, int rank);
 
 /* Each returns whether the condition holds at the example sizes. If it does, and is not proven for
- * all sizes, it becomes a guard. */
+ * all sizes, it becomes a guard. Data has no example, so a condition on it holds unless it never can. */
 bool ops_assume_equal(Graph *graph, Sym a, Sym b);
 bool ops_assume_at_most(Graph *graph, Sym a, Sym b);
+
+/* Holds a size to its example, and returns that. Fails if it depends on data. */
+int64_t ops_fix_size(Graph *graph, Sym size);
 
 /* ---- 0-d tensors and ranges ---- */
 

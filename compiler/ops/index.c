@@ -19,10 +19,8 @@ static void assert_in_range(Graph *graph, Value index, Sym low, Sym size)
 Value ops_checked_index(Graph *graph, Value index, Sym size, bool from_end)
 {
     DType dtype = ops_dtype(graph, index);
-    if (dtype == HONE_BOOL || dtype == HONE_U8)
-        fail("indexing by a mask gives sizes that depend on data, which is not supported");
-    if (dtype_is_float(dtype))
-        fail("indices must be integers, not %s", ops_describe(graph, index));
+    if (dtype == HONE_BOOL || dtype == HONE_U8 || dtype_is_float(dtype))
+        fail("indices must be signed integers, not %s", ops_describe(graph, index));
     index = ops_cast(graph, index, HONE_I64);
     Interval known = ops_known_range(graph, index);
     int64_t least_size = sym_bounds(size).low;
@@ -41,18 +39,23 @@ static Value coordinate(Graph *graph, Shape sizes, int axis)
                          sizes);
 }
 
-Value ops_gather(Graph *graph, Value x, int axis, Value index)
+void ops_gather_indices(Graph *graph, Value x, int axis, Value index, Value *by_axis)
 {
     Shape sizes = ops_shape(graph, index);
     bool fits = sizes.count == ops_rank(graph, x);
-    Value operands[1 + MAX_RANK] = {x};
     for (int i = 0; i < sizes.count && fits; i++) {
         fits = i == axis || ops_assume_at_most(graph, sizes.items[i], ops_size(graph, x, i));
-        operands[1 + i] = i == axis ? index : coordinate(graph, sizes, i);
+        by_axis[i] = i == axis ? index : coordinate(graph, sizes, i);
     }
     if (!fits)
-        fail("cannot gather from %s at %s", ops_describe(graph, x), ops_describe(graph, index));
-    return graph_add(graph, OP_GATHER, operands, 1 + sizes.count, NULL);
+        fail("cannot index %s at %s", ops_describe(graph, x), ops_describe(graph, index));
+}
+
+Value ops_gather(Graph *graph, Value x, int axis, Value index)
+{
+    Value operands[1 + MAX_RANK] = {x};
+    ops_gather_indices(graph, x, axis, index, operands + 1);
+    return graph_add(graph, OP_GATHER, operands, 1 + ops_rank(graph, x), NULL);
 }
 
 /* Where the indices' axes go: in the place of the indexed ones if those are neighbours, else first. */
@@ -68,7 +71,7 @@ static int place_of_indices(const Value *indices, int count)
     return MAX(first, 0);
 }
 
-Value ops_index(Graph *graph, Value x, const Value *indices, int count)
+Shape ops_index_indices(Graph *graph, Value x, const Value *indices, int count, Value *by_axis)
 {
     Shape source = ops_shape(graph, x), picked = {0}, whole = {0};
     if (count > source.count || source.count == 0)
@@ -82,19 +85,25 @@ Value ops_index(Graph *graph, Value x, const Value *indices, int count)
     int place = place_of_indices(indices, count);
     Shape sizes =
         shape_join(shape_join(shape_part(whole, 0, place), picked), shape_part(whole, place, whole.count));
-    Value operands[1 + MAX_RANK] = {x};
     for (int i = 0, next = 0; i < source.count; i++) {
         if (i < count && indices[i]) {
             int rank = ops_rank(graph, indices[i]);
             Value aligned =
                 ops_reshape_axes(graph, indices[i], rank, rank, shape_filled(whole.count - place, 1));
-            operands[1 + i] = ops_broadcast(graph, aligned, sizes);
+            by_axis[i] = ops_broadcast(graph, aligned, sizes);
         } else {
-            operands[1 + i] = coordinate(graph, sizes, next < place ? next : next + picked.count);
+            by_axis[i] = coordinate(graph, sizes, next < place ? next : next + picked.count);
             next++;
         }
     }
-    return graph_add(graph, OP_GATHER, operands, 1 + source.count, NULL);
+    return sizes;
+}
+
+Value ops_index(Graph *graph, Value x, const Value *indices, int count)
+{
+    Value operands[1 + MAX_RANK] = {x};
+    ops_index_indices(graph, x, indices, count, operands + 1);
+    return graph_add(graph, OP_GATHER, operands, 1 + ops_rank(graph, x), NULL);
 }
 
 Value ops_take(Graph *graph, Value x, int axis, Value index)

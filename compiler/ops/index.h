@@ -19,6 +19,10 @@ Value ops_gather(Graph *graph, Value x, int axis, Value index);
 /* NumPy's indexing by tensors, for the first `count` axes; 0 takes an axis whole. */
 Value ops_index(Graph *graph, Value x, const Value *indices, int count);
 
+/* The index on each axis of x that those two gather at, for ops/scatter.h. The second returns their sizes. */
+void ops_gather_indices(Graph *graph, Value x, int axis, Value index, Value *by_axis);
+Shape ops_index_indices(Graph *graph, Value x, const Value *indices, int count, Value *by_axis);
+
 typedef enum { EDGE_REFLECT, EDGE_REPLICATE, EDGE_CIRCULAR } Edge;
 
 /* Pads the last axes with x's own elements. */

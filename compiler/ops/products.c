@@ -26,7 +26,7 @@ static Value multiply_stacks(Graph *graph, Value a, Value b)
     Sym rows = ops_size(graph, a, a_rank - 2), depth = ops_size(graph, b, b_rank - 2);
     Sym columns = ops_size(graph, b, b_rank - 1);
     if (ops_dtype(graph, a) != ops_dtype(graph, b) ||
-        sym_hint(ops_size(graph, a, a_rank - 1)) != sym_hint(depth))
+        !ops_assume_equal(graph, ops_size(graph, a, a_rank - 1), depth))
         fail("cannot multiply %s by %s", ops_describe(graph, a), ops_describe(graph, b));
     Shape batch = ops_common_shape(graph, batch_of(graph, a), batch_of(graph, b));
     Shape result = shape_join(batch, (Shape){2, {rows, columns}});

@@ -7,9 +7,6 @@
 #include "ops/pointwise.h"
 #include "ops/views.h"
 
-/* With these, a running total costs a bounded amount per element up to 2^25 of them. */
-enum { SCAN_BLOCK = 32, SCAN_LEVELS = 4 };
-
 /* x's sizes, with 1 in place of those on `axes`. */
 static Shape collapsed(const Graph *graph, Value x, Axes axes)
 {
@@ -89,42 +86,6 @@ void ops_require_elements(Graph *graph, Value x, Axes axes)
 {
     if (!ops_assume_at_most(graph, sym_const(1), reduced_count(graph, x, axes)))
         fail("%s has no elements on the reduced axes", ops_describe(graph, x));
-}
-
-/* Windows over the last axis, after padding it with what the reducer ignores. */
-static Value last_windows(Graph *graph, Reducer reducer, Value x, Sym before, Sym after, Sym size, int step)
-{
-    x = ops_pad(graph, x, (Shape){1, {before}}, (Shape){1, {after}},
-                reducer_identity(reducer, 0, ops_dtype(graph, x)));
-    return ops_window(graph, x, ops_rank(graph, x) - 1, (Shape){1, {size}}, shape_filled(1, step),
-                      shape_filled(1, 1));
-}
-
-/* Along the last axis: each element's total within its block, combined with that of the blocks before. */
-static Value running_total(Graph *graph, Reducer reducer, Value x, int levels)
-{
-    int last = ops_rank(graph, x) - 1;
-    Axes inner = axes_between(last + 1, last + 2);
-    Sym size = ops_size(graph, x, last), zero = sym_const(0), block = sym_const(SCAN_BLOCK);
-    if (levels == 0 || sym_proves_at_most(size, block))
-        return ops_reduce(graph, reducer,
-                          last_windows(graph, reducer, x, sym_offset(size, -1), zero, size, 1), inner);
-    Value blocks = last_windows(graph, reducer, x, zero, sym_offset(block, -1), block, SCAN_BLOCK);
-    Value through = running_total(graph, reducer, ops_reduce(graph, reducer, blocks, inner), levels - 1);
-    Value earlier = last_windows(graph, reducer, through, sym_const(1), sym_const(-1), sym_const(1), 1);
-    Value totals =
-        ops_binary(graph, reducer_info(reducer)->scalar, earlier, running_total(graph, reducer, blocks, 0));
-    return ops_narrow(graph, ops_flatten(graph, totals, last, last + 2), last, zero, size);
-}
-
-Value ops_running_total(Graph *graph, Reducer reducer, Value x, int axis)
-{
-    int last = ops_rank(graph, x) - 1;
-    if (last < 0 || sym_is(ops_size(graph, x, axis), 0))
-        return x;
-    Value totals =
-        running_total(graph, reducer, ops_transpose(graph, ops_widen(graph, x), axis, last), SCAN_LEVELS);
-    return ops_cast(graph, ops_transpose(graph, totals, axis, last), ops_dtype(graph, x));
 }
 
 static Value widen_floating(Graph *graph, Value x)

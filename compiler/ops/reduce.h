@@ -25,9 +25,6 @@ Value ops_pick_extreme(Graph *graph, Reducer reducer, Value x, Value positions, 
 /* Fails, or adds a guard, unless there is an element to take the extreme of. */
 void ops_require_elements(Graph *graph, Value x, Axes axes);
 
-/* The running sum or product along an axis, which stays. */
-Value ops_running_total(Graph *graph, Reducer reducer, Value x, int axis);
-
 Value ops_mean(Graph *graph, Value x, Axes axes);
 Value ops_log_sum_exp(Graph *graph, Value x, Axes axes);
 Value ops_vector_norm(Graph *graph, Value x, Axes axes, double order);

@@ -17,7 +17,7 @@ Sym ops_scaled_size(Graph *graph, Sym size, double factor)
         fail("cannot resize by a factor of %g", factor);
     if (numerator == floor(numerator))
         return sym_div(sym_scale(size, (int64_t)numerator), sym_const(EXACT_DENOMINATOR));
-    ops_assume_equal(graph, size, sym_const(sym_hint(size))); /* the algebra cannot follow the rounding */
+    ops_fix_size(graph, size); /* the algebra cannot follow the rounding */
     return sym_const((int64_t)example);
 }
 

@@ -3,6 +3,7 @@
 #include "ops/scatter.h"
 
 #include "ops/index.h"
+#include "ops/pointwise.h"
 #include "ops/views.h"
 
 /* The roles of axes, in OP_SCATTER's order. */
@@ -130,6 +131,25 @@ Value ops_scatter(Graph *graph, Reducer reducer, Shape sizes, const Value *indic
     Value index = flat_index(graph, &roles, indices, ops_shape(graph, source));
     Value rows = by_roles(graph, &roles, ops_to_arithmetic(graph, source));
     return from_roles(graph, &roles, scatter_rows(graph, &roles, reducer, index, rows));
+}
+
+Value ops_scatter_into(Graph *graph, Merge merge, Value x, const Value *indices, Value source)
+{
+    Shape sizes = ops_shape(graph, x);
+    Value own = ops_to_arithmetic(graph, x),
+          totals = ops_scatter(graph, merge.reducer, sizes, indices, source);
+    Value ones = ops_broadcast(graph, ops_from_size(graph, sym_const(1), HONE_I64), ops_shape(graph, source));
+    Value terms = merge.alone || merge.averages ? ops_scatter(graph, REDUCE_SUM, sizes, indices, ones) : 0;
+    totals = merge.alone ? ops_select(graph, ops_with_constant(graph, SCALAR_EQ, terms, 0), own, totals)
+                         : ops_binary(graph, reducer_info(merge.reducer)->scalar, own, totals);
+    if (merge.averages) {
+        terms = ops_with_constant(graph, merge.alone ? SCALAR_MAX : SCALAR_ADD, terms, 1);
+        terms = ops_cast(graph, terms, ops_dtype(graph, totals));
+        totals = dtype_is_float(ops_dtype(graph, x)) ? ops_div(graph, totals, terms)
+                                                     : ops_divide(graph, operand_tensor(graph, totals),
+                                                                  operand_tensor(graph, terms), ROUND_DOWN);
+    }
+    return ops_cast(graph, totals, ops_dtype(graph, x));
 }
 
 /* Finds the last row that goes to each place, and gathers it. */

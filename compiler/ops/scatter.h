@@ -11,6 +11,15 @@
  * that arithmetic on the source is done in; i32 for bool. */
 Value ops_scatter(Graph *graph, Reducer reducer, Shape sizes, const Value *indices, Value source);
 
+typedef struct {
+    Reducer reducer;
+    bool averages; /* a sum is divided by its number of terms; integers round down */
+    bool alone;    /* where anything is written, x's own element takes no part */
+} Merge;
+
+/* x with the source's elements reduced into it. Both have one dtype. */
+Value ops_scatter_into(Graph *graph, Merge merge, Value x, const Value *indices, Value source);
+
 /* x with elements replaced by the source's. Of several that go to one place, the last stays. */
 Value ops_put(Graph *graph, Value x, const Value *indices, Value source);
 

@@ -72,10 +72,12 @@ Value ops_squeeze(Graph *graph, Value x, Axes axes)
 {
     Shape old = ops_shape(graph, x), kept = {0};
     for (int i = 0; i < old.count; i++) {
-        if (axes_have(axes, i) && ops_assume_equal(graph, old.items[i], sym_const(1)))
+        Sym size = old.items[i], one = sym_const(1);
+        if (axes_have(axes, i) && !sym_epoch(size) && ops_assume_equal(graph, size, one))
             continue;
         if (axes_have(axes, i)) /* the rank must not depend on a dynamic size */
-            ops_assume_at_most(graph, sym_const(2), old.items[i]);
+            graph_add_guard(graph, sym_sub(one, sym_equal(size, one)),
+                            arena_printf(graph->arena, "%s != 1", sym_string(graph->arena, size)));
         shape_push(&kept, old.items[i]);
     }
     return ops_reshape(graph, x, kept);
@@ -162,7 +164,7 @@ Shape ops_common_shape(Graph *graph, Shape a, Shape b)
         Sym *size = &common.items[rank - b.count + i], other = b.items[i];
         if (sym_is(other, 1))
             continue;
-        if (!sym_is(*size, 1) && sym_hint(*size) != sym_hint(other))
+        if (!sym_is(*size, 1) && !ops_assume_equal(graph, *size, other))
             fail("sizes %s and %s do not broadcast", shape_string(graph, a), shape_string(graph, b));
         if (sym_is(*size, 1) || sym_is_const(other))
             *size = other;
@@ -203,6 +205,8 @@ Value ops_narrow(Graph *graph, Value x, int axis, Sym start, Sym size)
 
 Sym ops_position(Graph *graph, Sym position, Sym size)
 {
+    if (sym_epoch(position))
+        return sym_add(position, sym_mul(size, sym_less(position, sym_const(0))));
     if (ops_assume_at_most(graph, sym_const(0), position))
         return position;
     ops_assume_at_most(graph, position, sym_const(-1));

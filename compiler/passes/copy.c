@@ -27,7 +27,8 @@ Graph *pass_copy(Arena *arena, const Graph *graph)
     SymPool *pool = sym_pool_create(arena);
     Syms sizes = sym_pool_sizes(graph->pool);
     LIST_EACH (size, sizes)
-        sym_size(pool, arena_printf(arena, "%s", sym_leaf(*size).name), sym_bounds(*size), sym_hint(*size));
+        (sym_epoch(*size) ? sym_data_size : sym_size)(pool, sym_leaf(*size).name, sym_bounds(*size),
+                                                      sym_hint(*size));
 
     Graph *copy = graph_create(arena, pool);
     LIST_EACH (guard, graph->guards)

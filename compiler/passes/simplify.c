@@ -291,7 +291,7 @@ static void simplify_node(Rewriter *rewriter, const Node *node)
         rewrite_inline(rewriter, node, node->regions[0]);
     else if (node->op == OP_COND && known)
         rewrite_inline(rewriter, node, node->regions[!known->at.value.integer]);
-    else if (has_condition || node->op == OP_INPUT)
+    else if (has_condition || node->op == OP_INPUT || node->op == OP_ITEM)
         rewrite_copy(rewriter, node);
     else
         simplify_computation(rewriter, node);

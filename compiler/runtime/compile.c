@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "graph/sizes.h"
 #include "passes/passes.h"
 
 static Parallelism parallelism_of(const Machine *machine)
@@ -61,9 +62,12 @@ static Choice *use_choice(Compiled *compiled, hone_tier tier, const char *key, c
     return choice;
 }
 
-/* A piece has no host to take its branches, so what is in or just after a cond offers no choice. */
-static bool can_stand_alone(const Kernel *kernel)
+/* A piece has no host to take its branches, so what is in or just after a cond offers no choice. Nor does
+ * what follows an item, if the hints at which a piece would run break a guard. */
+static bool can_stand_alone(const Compiled *compiled, const Kernel *kernel)
 {
+    if (kernel_last(kernel)->epoch && !sizes_hints_are_legal(compiled->lowered->loops->graph))
+        return false;
     LIST_EACH (read, kernel->reads)
         if ((*read)->branch)
             return false;
@@ -84,7 +88,7 @@ static KernelList choose_kernels(Compiled *compiled, const FusionRegion *region)
     Arena *arena = compiled->arena;
     bool open = region->stages.count > 1 && compiled->lowered->options.benchmark_fusion;
     LIST_EACH (kernel, region->kernels)
-        open &= can_stand_alone(*kernel);
+        open &= can_stand_alone(compiled, *kernel);
     if (!open)
         return region->kernels;
     const Stage *last = region->stages.items[region->stages.count - 1];
@@ -105,7 +109,7 @@ static KernelList choose_kernels(Compiled *compiled, const FusionRegion *region)
 static const Schedule *choose_schedule(Compiled *compiled, const Site *site)
 {
     Arena *arena = compiled->arena;
-    bool open = can_stand_alone(site->kernel);
+    bool open = can_stand_alone(compiled, site->kernel);
     const char *key = open ? site->key : arena_printf(arena, "fixed %s", site->key);
     Choice *choice = use_choice(compiled, HONE_TIER_KERNEL, key, site->summary, open);
     if (choice->shown.uses > 1)

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "graph/sizes.h"
+
 enum { UNBOUND = -1 };
 
 Interface interface_of_graph(Arena *arena, const Graph *graph)
@@ -90,24 +92,6 @@ static bool solve(const Port *port, int axis, int64_t given, Syms symbols, int64
     return true;
 }
 
-static bool check_guards(const Graph *graph, const int64_t *sizes, hone_error *error)
-{
-    Syms symbols = sym_pool_sizes(graph->pool);
-    LIST_EACH (guard, graph->guards) {
-        if (sym_evaluate(guard->holds, sizes))
-            continue;
-        error_set(error, "Guard failed: %s", guard->text);
-        for (int i = 0; error && i < symbols.count; i++) {
-            hone_error so_far = *error;
-            if (sym_mentions(guard->holds, symbols.items[i]))
-                error_set(error, "%s, where %s is %" PRId64, so_far.message, sym_leaf(symbols.items[i]).name,
-                          sizes[i]);
-        }
-        return false;
-    }
-    return true;
-}
-
 bool interface_bind(const Interface *interface, const hone_tensor *inputs, int64_t *sizes, hone_error *error)
 {
     Syms symbols = sym_pool_sizes(interface->graph->pool);
@@ -132,5 +116,5 @@ bool interface_bind(const Interface *interface, const hone_tensor *inputs, int64
                 return refuse_size("input", port, axis, "equal to", wanted, inputs[i].sizes[axis], error);
         }
     }
-    return check_guards(interface->graph, sizes, error);
+    return sizes_check_guards(interface->graph, 0, sizes, error);
 }

@@ -107,7 +107,7 @@ static int64_t room_for(const Buffer *buffer, const int64_t *sizes)
     enum { UNIT = 256 };
     const int64_t impossible = (int64_t)1 << 46; /* which keeps the sums of such sizes from overflowing */
     int64_t bytes = sizes ? sym_evaluate(buffer->bytes, sizes) : sym_hint(buffer->bytes);
-    return ((MIN(bytes, impossible) + UNIT - 1) / UNIT | 1) * UNIT;
+    return ((MIN(MAX(bytes, 0), impossible) + UNIT - 1) / UNIT | 1) * UNIT;
 }
 
 /* Puts the buffer in the place of the one that it overwrites, which is still among the live. */
@@ -120,14 +120,14 @@ static void take_over(const Buffer *buffer, int64_t *offsets, int *live)
 }
 
 /* First fit. `live` is kept in order of offset. */
-static int64_t place_sharing(const Program *program, BufferRole role, const int64_t *sizes, int64_t *offsets,
+static int64_t place_sharing(const Program *program, int epoch, const int64_t *sizes, int64_t *offsets,
                              int *live)
 {
     int64_t total = 0;
     int live_count = 0;
     LIST_EACH (each, program->buffers) {
         const Buffer *buffer = *each;
-        if (buffer->role != role)
+        if (!buffer_is_of(buffer, BUFFER_TEMPORARY, epoch))
             continue;
         if (buffer->overwrites) {
             take_over(buffer, offsets, live);
@@ -150,14 +150,14 @@ static int64_t place_sharing(const Program *program, BufferRole role, const int6
     return total;
 }
 
-int64_t program_place(const Program *program, BufferRole role, const int64_t *sizes, int64_t *offsets,
-                      int *live)
+int64_t program_place(const Program *program, BufferRole role, int epoch, const int64_t *sizes,
+                      int64_t *offsets, int *live)
 {
     if (role == BUFFER_TEMPORARY)
-        return place_sharing(program, role, sizes, offsets, live);
+        return place_sharing(program, epoch, sizes, offsets, live);
     int64_t total = 0;
     LIST_EACH (buffer, program->buffers) {
-        if ((*buffer)->role == role) {
+        if (buffer_is_of(*buffer, role, epoch)) {
             offsets[(*buffer)->number] = total;
             total += room_for(*buffer, sizes);
         }
@@ -204,8 +204,9 @@ void program_print(Text *text, const Program *program)
 {
     static const char *const ROLES[] = {"input", "output", "constant", "setup", "temporary"};
     int64_t *offsets = NEW_ARRAY(text->arena, int64_t, program->buffers.count);
-    program_place(program, BUFFER_TEMPORARY, NULL, offsets,
-                  NEW_ARRAY(text->arena, int, program->buffers.count));
+    int *live = NEW_ARRAY(text->arena, int, program->buffers.count);
+    for (int epoch = 0; epoch <= program->interface.graph->epoch; epoch++)
+        program_place(program, BUFFER_TEMPORARY, epoch, NULL, offsets, live);
     LIST_EACH (each, program->buffers) {
         const Buffer *buffer = *each;
         text_add(text, "b%d: %s %s", buffer->number, ROLES[buffer->role],
@@ -228,8 +229,9 @@ void program_print(Text *text, const Program *program)
         text_add(text, "    guard %s\n", guard->text);
     print_steps(text, program, program->steps);
     LIST_EACH (check, program->checks) {
-        text_add(text, "    check b%d", program_buffer(program, check->condition)->number);
+        text_add(text, "    %s b%d", check->size ? "read" : "check",
+                 program_buffer(program, check->condition)->number);
         print_branch(text, program, check->branch);
-        text_add(text, ": %s\n", check->text);
+        text_add(text, ": %s\n", check->size ? sym_leaf(check->size).name : check->text);
     }
 }

@@ -30,7 +30,7 @@ typedef struct {
     Interface interface;
     StageList inputs, outputs;
     StepList setup, steps;
-    LIST(Check) checks; /* made after the last step */
+    LIST(Check) checks; /* in order */
     LIST(Unit *) units;
     BufferList buffers; /* by first use */
     Map buffer_of;
@@ -46,12 +46,18 @@ static inline const Branch *launch_branch(const Launch *launch)
     return kernel_last(launch->site->kernel)->branch;
 }
 
+static inline bool buffer_is_of(const Buffer *buffer, BufferRole role, int epoch)
+{
+    return buffer->role == role && sym_epoch(buffer->bytes) == epoch;
+}
+
 void program_print(Text *text, const Program *program);
 
-/* Gives the buffers of one role offsets in one block, and returns its size. Temporaries that are never
+/* Gives offsets in one block to the buffers of one role whose sizes become known in one epoch, and returns
+ * its size. Temporaries that are never
  * live together may share memory. `offsets`, by buffer number, and `live` have room for every buffer; NULL
  * `sizes` stands for the hints. It neither allocates nor fails. */
-int64_t program_place(const Program *program, BufferRole role, const int64_t *sizes, int64_t *offsets,
-                      int *live);
+int64_t program_place(const Program *program, BufferRole role, int epoch, const int64_t *sizes,
+                      int64_t *offsets, int *live);
 
 #endif

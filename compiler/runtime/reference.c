@@ -22,11 +22,12 @@ static Tensor logical(const hone_tensor *given, const int *order)
     return tensor;
 }
 
-static void deliver(Arena *arena, const Port *port, const int64_t *sizes, const Tensor *result,
-                    const int *order, hone_tensor *output)
+static void deliver(Arena *arena, const Port *port, const Tensor *result, const int *order,
+                    hone_tensor *output)
 {
-    hone_tensor wanted = port_tensor(port, sizes);
-    wanted.dtype = result->dtype;
+    hone_tensor wanted = {NULL, result->dtype, result->rank};
+    for (int i = 0; i < wanted.rank; i++)
+        wanted.sizes[i] = result->sizes[order ? order[i] : i];
     hone_error error;
     if (!output->data) {
         *output = wanted;
@@ -61,7 +62,7 @@ static void interpret(Arena *arena, const Interface *interface, const Program *p
                     &(Interpretation){sizes, given, interface->inputs.count, wanted, interface->outputs.count,
                                       exact, !piece, usable_cores()});
     for (int i = 0; i < interface->outputs.count; i++)
-        deliver(arena, &interface->outputs.items[i], sizes, &wanted[i].tensor,
+        deliver(arena, &interface->outputs.items[i], &wanted[i].tensor,
                 piece ? piece->outputs.items[i]->order : NULL, &outputs[i]);
     arena_destroy(work);
 }

@@ -62,7 +62,8 @@ static void add_memory(Arena *arena, hone_facts *facts, const Program *program)
     int *live = NEW_ARRAY(arena, int, program->buffers.count);
     const BufferRole held[] = {BUFFER_CONSTANT, BUFFER_TEMPORARY, BUFFER_OUTPUT};
     for (int i = 0; i < COUNT_OF(held); i++)
-        facts->peak_bytes += program_place(program, held[i], NULL, offsets, live);
+        for (int epoch = 0; epoch <= program->interface.graph->epoch; epoch++)
+            facts->peak_bytes += program_place(program, held[i], epoch, NULL, offsets, live);
     LIST_EACH (buffer, program->buffers)
         facts->bytes += (*buffer)->port >= 0 ? stage_bytes((*buffer)->stage) : 0;
 }

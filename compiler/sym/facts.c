@@ -189,6 +189,10 @@ void facts_derive(struct SymNode *node)
         derive_sum(node);
     else
         derive_binary(node);
+    if (node->kind != SYM_SUM)
+        node->epoch = MAX(sym_epoch(node->a), sym_epoch(node->b));
+    for (int i = 0; i < node->term_count; i++)
+        node->epoch = MAX(node->epoch, sym_epoch(node->terms[i].monomial));
 }
 
 /* ---- Questions ---- */
@@ -206,6 +210,19 @@ int64_t sym_magnitude(Sym x)
 int64_t sym_divisor(Sym x)
 {
     return sym_is_const(x) ? llabs(sym_value(x)) : x->divisor;
+}
+
+int sym_epoch(Sym x)
+{
+    return sym_is_const(x) ? 0 : x->epoch;
+}
+
+int syms_epoch(const Sym *items, int count)
+{
+    int epoch = 0;
+    for (int i = 0; i < count; i++)
+        epoch = MAX(epoch, sym_epoch(items[i]));
+    return epoch;
 }
 
 AxisSet sym_axes(Sym x)

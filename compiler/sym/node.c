@@ -69,13 +69,23 @@ static Sym leaf_intern(struct SymNode leaf)
     return *place;
 }
 
-Sym sym_size(SymPool *pool, const char *name, Interval range, int64_t hint)
+static Sym size_create(SymPool *pool, const char *name, Interval range, int64_t hint, int epoch)
 {
     Sym size = leaf_create((struct SymNode){SYM_SIZE, pool, .number = pool->sizes.count,
                                             .name = arena_printf(pool->arena, "%s", name), .hint = hint,
-                                            .bounds = range});
+                                            .bounds = range, .epoch = epoch});
     LIST_PUSH(pool->arena, pool->sizes, size);
     return size;
+}
+
+Sym sym_size(SymPool *pool, const char *name, Interval range, int64_t hint)
+{
+    return size_create(pool, name, range, hint, 0);
+}
+
+Sym sym_data_size(SymPool *pool, const char *name, Interval range, int64_t hint)
+{
+    return size_create(pool, name, range, hint, ++pool->epochs);
 }
 
 Syms sym_pool_sizes(const SymPool *pool)

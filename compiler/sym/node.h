@@ -51,13 +51,14 @@ struct SymNode {
     int64_t magnitude, divisor;
     AxisSet axes;
     Syms extents; /* the distinct extents of its axes that are not constant */
-    int weight, depth, degree, divisions, axis_divisions;
+    int weight, depth, degree, divisions, axis_divisions, epoch;
 };
 
 struct SymPool {
     Arena *arena;
     Map nodes, divisions;
     LIST(Sym) sizes;
+    int epochs;
 };
 
 /* ---- node.c ---- */

@@ -47,6 +47,13 @@ bool sym_is(Sym x, int64_t value);
 Sym sym_size(SymPool *pool, const char *name, Interval range, int64_t hint);
 Syms sym_pool_sizes(const SymPool *pool);
 
+/* The same, for a size that a call learns from its data. Each starts an epoch: 1, 2, ... */
+Sym sym_data_size(SymPool *pool, const char *name, Interval range, int64_t hint);
+
+/* The first epoch in which an expression over sizes is known; 0 if it does not depend on data. */
+int sym_epoch(Sym x);
+int syms_epoch(const Sym *items, int count);
+
 /* The axis that runs over [0, extent) in a slot; the constant 0 if the extent is 1. Bounds and
  * simplifications may assume that the extent is positive, as nothing runs otherwise. */
 Sym sym_axis(SymPool *pool, int slot, Sym extent);

@@ -230,6 +230,18 @@ static void step_assert(Generator *g)
     graph_add(g->graph, OP_ASSERT, operands, 2, &(Attributes){.text = "a tautology failed at {}"});
 }
 
+/* A sum over a length that depends on data. Only the sum is stocked, as no input may have that size. */
+static void step_item(Generator *g)
+{
+    Type scalar = {HONE_I64};
+    Item number = item_of_type(g, scalar, true);
+    Item length = item_binary(g, SCALAR_AND, number, item_uniform(g, scalar, 31));
+    Item terms = iota(g, graph_add_item(g->graph, length.value, (Interval){0, 31}, 8));
+    terms = item_binary(g, SCALAR_MUL, terms, item_spread(g, number, item_type(g, terms)));
+    item_keep(g, item_view(g, OP_REDUCE, terms,
+                           (Attributes){.reducer = REDUCE_SUM, .axes = {(Sym[]){sym_const(0)}, 1}}));
+}
+
 /* The first region chooses the results' types, and a second one follows it. */
 static const Region *random_region(Generator *g, Item *results, int count)
 {
@@ -265,12 +277,13 @@ static void step_regions(Generator *g)
 
 static void add_steps(Generator *g, int count)
 {
-    enum { CONTROL_STEPS = 2 }; /* they come last */
+    enum { CONTROL_STEPS = 3 }; /* they come last */
     static Step *const STEPS[] = {
-        step_map,     step_map,     step_map,     step_map,     step_map,    step_map,    step_map,
-        step_map,     step_cast,    step_neutral, step_reduce,  step_reduce, step_conv,   step_contract,
-        step_reshape, step_reshape, step_permute, step_permute, step_expand, step_slice,  step_pad,
-        step_window,  step_concat,  step_gather,  step_ordered, step_source, step_assert, step_regions,
+        step_map,     step_map,      step_map,     step_map,     step_map,     step_map,
+        step_map,     step_map,      step_cast,    step_neutral, step_reduce,  step_reduce,
+        step_conv,    step_contract, step_reshape, step_reshape, step_permute, step_permute,
+        step_expand,  step_slice,    step_pad,     step_window,  step_concat,  step_gather,
+        step_ordered, step_source,   step_item,    step_assert,  step_regions,
     };
     for (int i = 0; i < count; i++)
         STEPS[roll(g, 0, COUNT_OF(STEPS) - 1 - (g->options.straight ? CONTROL_STEPS : 0))](g);

@@ -11,7 +11,7 @@ typedef struct {
     uint64_t seed;
     int steps;     /* each adds one primitive, and the few nodes that fit its operands to it */
     bool symbolic; /* some sizes are symbols, which the first input's sizes bind */
-    bool straight; /* no assertions, branches or calls */
+    bool straight; /* no items, assertions, branches or calls */
     bool special;  /* data holds NaN and infinities too, which voids the tolerances */
 } RandomGraphOptions;
 

@@ -29,8 +29,9 @@ Sym random_size(Generator *g)
 {
     static const int SIZES[] = {1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 9, 13, 16, 17, 33};
     Syms symbols = sym_pool_sizes(g->graph->pool);
-    if (symbols.count && one_in(g, 5))
-        return symbols.items[roll(g, 0, symbols.count - 1)];
+    Sym symbol = symbols.count && one_in(g, 5) ? symbols.items[roll(g, 0, symbols.count - 1)] : NULL;
+    if (symbol && !sym_epoch(symbol))
+        return symbol;
     return sym_const(one_in(g, 60) ? 0 : SIZES[roll(g, 0, COUNT_OF(SIZES) - 1)]);
 }
 

@@ -192,10 +192,8 @@ CASES: Cases = {
         (randn(2, 3, 4, 5),),
     ),
     "write/diagonal": lambda: Case(lambda x: x.diagonal(1).mul_(2), (randn(3, 5),), forms=["raw"]),
-    "refuse/ops": lambda: Case(lambda x: x.topk(2)[0].sort()[0], (randn(4),), unsupported="topk sort"),
+    "refuse/ops": lambda: Case(lambda x: x.det() + x.matrix_exp(), (randn(4, 4),), unsupported="det matrix_exp"),
     "refuse/autocast": lambda: Case(with_autocast, (randn(3, 3),), unsupported="autocast", forms=["raw"]),
     "refuse/training": lambda: Case(nn.BatchNorm1d(3), (randn(4, 3),), unsupported="eval()"),
     "refuse/dropout": lambda: Case(nn.Dropout(), (randn(4),), unsupported="dropout"),
-    "refuse/mask": lambda: Case(lambda x: x[x > 0], (randn(4),), unsupported="data"),
-    "refuse/item-as-size": lambda: Case(lambda n: torch.ones(n.item()), (tensor(4),), unsupported="data"),
 }
