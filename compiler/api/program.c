@@ -2,6 +2,8 @@
 #include "api/objects.h"
 #include "graph/print.h"
 #include "runtime/report.h"
+#include "runtime/spill_limit.h"
+#include "runtime/standalone.h"
 
 typedef struct {
     const hone_model *model;
@@ -28,7 +30,8 @@ static hone_program *wrap(Arena *arena, hone_target *target, const Graph *source
     LIST_EACH (port, interface.outputs)
         LIST_PUSH(arena, program->outputs, (hone_named_tensor){port->name, port_tensor(port, NULL)});
     for (int i = 0; compiled && i < compiled->choices.count; i++)
-        LIST_PUSH(arena, program->choices, compiled->choices.items[i]->shown);
+        if (compiled->choices.items[i]->listed)
+            LIST_PUSH(arena, program->choices, compiled->choices.items[i]->shown);
     return program;
 }
 
@@ -40,7 +43,7 @@ static void *compile(Arena *arena, void *data)
     Options options = request->options ? request->options->options : options_default();
     const Lowered *lowered = compile_lower(arena, request->model->graph, request->target->device, &options);
     return wrap(arena, request->target, lowered->source,
-                compile_whole(arena, lowered, request->plan ? &request->plan->plan : NULL));
+                spill_limit_compile_whole(arena, lowered, request->plan ? &request->plan->plan : NULL));
 }
 
 hone_program *hone_compile(const hone_model *model, hone_target *target, const hone_options *options,
@@ -132,6 +135,10 @@ static void print_stage(void *data)
         report_loops(&text, compiled_of(query->program));
     else if (query->index == HONE_STAGE_PROGRAM)
         program_print(&text, &compiled_of(query->program)->program);
+    else if (query->index == HONE_STAGE_FUSION)
+        report_fusion(&text, compiled_of(query->program));
+    else if (compiled_of(query->program)->lowered->options.benchmark_kernel)
+        standalone_print(&text, compiled_of(query->program));
     else
         report_source(&text, compiled_of(query->program));
     query->text = text_string(&text);
@@ -172,7 +179,8 @@ static const Choice *choice_of(const Query *query)
 {
     if (query->index < 0 || query->index >= query->program->choices.count)
         fail("the program has %d choices, and none numbered %d", query->program->choices.count, query->index);
-    return query->program->compiled->choices.items[query->index];
+    return map_find_text(&query->program->compiled->choice_of,
+                         query->program->choices.items[query->index].key);
 }
 
 static void list_candidates(void *data)
@@ -197,7 +205,7 @@ static void *cut_piece(Arena *arena, void *data)
     const hone_program *whole = query->program;
     const Choice *choice = choice_of(query);
     return wrap(arena, whole->target, whole->source,
-                compile_piece(arena, whole->compiled, choice, query->text));
+                spill_limit_compile_piece(arena, whole->compiled, choice, query->text));
 }
 
 hone_program *hone_program_piece(hone_program *program, int choice, const char *value, hone_error *error)

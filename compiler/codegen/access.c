@@ -194,6 +194,11 @@ void print_store(Printer *printer, const Expr *place, const Expr *value)
 {
     const char *vector = print_unrounded(printer, value), *type = storage_name(place->dtype);
     Sym address = address_of(place);
+    if (is_run(address) && printer->streams && !printer->count &&
+        stage_bytes(place->stage) >= LEAST_STREAMED_BYTES) {
+        text_line(printer->out, "stream_%s(%s, %s);", type, print_pointer(printer, place, true), vector);
+        return;
+    }
     if (is_run(address)) {
         text_line(printer->out, "store%s_%s(%s, %s, %s);", alignment_word(printer, place), type,
                   print_pointer(printer, place, true), vector, lane_count(printer));

@@ -2,65 +2,16 @@
 #include <math.h>
 
 #include "codegen/instance.h"
+#include "codegen/strip.h"
 
-enum { AXIS, PARALLEL };       /* the parameters on a CPU; AXIS counts from the fastest */
-enum { LANES = 1, THREADS };   /* and the further ones on CUDA */
-enum { BLOCKS_PER_TASK = 64 }; /* at most, on a CPU */
+enum { AXIS, PARALLEL, STREAM };        /* the parameters on a CPU; AXIS counts from the fastest */
+enum { LANES = 1, THREADS, REGISTERS }; /* and the further ones on CUDA */
+enum { BLOCKS_PER_TASK = 64 };          /* at most, on a CPU */
+enum { FOLLOWED_STREAMS = 16 };
 
-typedef struct {
-    const Nest *nest;
-    Sym axis; /* the vector axis; NULL if there is no outer one */
-    Axes others;
-    int lanes;
-    Sym extent, blocks;
-} Shape;
-
-static Shape shape_of(const Nest *nest, int from_fastest, int lanes)
+static bool is_sensible(const Strip *strip, int from_fastest)
 {
-    Shape shape = {nest, .lanes = lanes, .extent = sym_const(1)};
-    for (int i = 0; i < nest->outer.count; i++) {
-        if (i == nest->outer.count - 1 - from_fastest)
-            shape.axis = nest->outer.axes[i];
-        else
-            shape.others.axes[shape.others.count++] = nest->outer.axes[i];
-    }
-    if (shape.axis)
-        shape.extent = sym_leaf(shape.axis).extent;
-    shape.blocks = sym_ceil_div(shape.extent, sym_const(lanes));
-    return shape;
-}
-
-static bool has_tail(const Shape *shape)
-{
-    return shape->axis && sym_divisor(shape->extent) % shape->lanes != 0;
-}
-
-static Survey survey_of(const Shape *shape)
-{
-    const Nest *nest = shape->nest;
-    /* Without an outer axis nothing would count as being in a loop. */
-    AxisSet loops = shape->axis ? axes_set(&nest->outer) | axes_set(&nest->inner) : PARALLEL_AXES;
-    Survey survey = nest_survey(nest->arena, nest->pool, nest->stores, loops, shape->axis, shape->lanes);
-    survey.steps = fmax(survey.steps, (double)sym_hint(axes_extent(&nest->inner)));
-    return survey;
-}
-
-static bool is_sensible(const Shape *shape, int from_fastest)
-{
-    return shape->axis || (from_fastest == 0 && !shape->nest->reduces);
-}
-
-static ExprList in_blocks(const Shape *shape)
-{
-    const Nest *nest = shape->nest;
-    if (!shape->axis)
-        return nest->stores;
-    SymPool *syms = nest->pool->syms;
-    Rewrite rewrite = {0};
-    rewrite.axes[sym_leaf(shape->axis).number] =
-        sym_add(sym_scale(sym_axis(syms, PASS_SLOT, shape->blocks), shape->lanes),
-                sym_axis(syms, LANE_SLOT, sym_const(shape->lanes)));
-    return exprs_rewrite(nest->arena, nest->pool, nest->stores, &rewrite);
+    return strip->axis || (from_fastest == 0 && !strip->nest->reduces);
 }
 
 static void print_inner_loops(Printer *printer, const Axes *inner, int level, ExprList stores)
@@ -79,15 +30,12 @@ static void print_inner_loops(Printer *printer, const Axes *inner, int level, Ex
 }
 
 /* One block of lanes. In a `tail`, not all of them are in use. */
-static void print_block(Printer *printer, const Shape *shape, ExprList stores, bool tail)
+static void print_block(Printer *printer, const Strip *strip, ExprList stores, bool tail)
 {
     printer_bind(printer, AXIS_BIT(LANE_SLOT));
-    if (tail) {
-        text_line(printer->out, "const int count = min_idx(%d, %s - block * %d);", shape->lanes,
-                  print_index(printer, shape->extent), shape->lanes);
-        printer->count = "count";
-    }
-    const Axes *inner = &shape->nest->inner;
+    if (tail)
+        strip_print_count(printer, strip);
+    const Axes *inner = &strip->nest->inner;
     print_stores(printer, stores, axes_set(inner), false);
     print_inner_loops(printer, inner, 0, stores);
 }
@@ -100,92 +48,101 @@ static bool always(const Problem *problem)
 
 /* ---- CPU: a task is a run of blocks ---- */
 
-static int blocks_per_task(const Shape *shape)
+static int blocks_per_task(const Strip *strip)
 {
-    return (int)fmax(1, BLOCKS_PER_TASK / fmax(1, survey_of(shape).steps));
+    return (int)fmax(1, BLOCKS_PER_TASK / fmax(1, strip_survey(strip).steps));
 }
 
 static double cost_on_cpu(const Problem *problem, const int *values)
 {
-    Shape shape = shape_of(problem->nest, values[AXIS], problem->machine->lanes);
-    if (!is_sensible(&shape, values[AXIS]))
+    Strip strip = strip_create(problem->nest, values[AXIS], problem->machine->lanes);
+    if (!is_sensible(&strip, values[AXIS]))
         return INFINITY;
-    Survey survey = survey_of(&shape);
-    double rows = (double)sym_hint(axes_extent(&shape.others)), blocks = (double)sym_hint(shape.blocks);
-    double inner = (double)sym_hint(axes_extent(&shape.nest->inner));
-    double seconds = rows * (2e-9 + blocks * fmax(1, inner / 8) * survey_cpu_seconds(&survey, shape.lanes));
     /* Tasks that follow each other should write neighbouring memory. */
-    seconds *= 1 + 0.1 * values[AXIS];
-    return cpu_kernel_seconds(problem->machine, seconds, rows * ceil(blocks / blocks_per_task(&shape)),
+    double seconds =
+        strip_cpu_seconds(&strip) * (1 + 0.1 * values[AXIS]) * streaming_factor(problem, values[STREAM]);
+    /* A long reduction takes one cache line from each of many places, which no prefetcher foresees. */
+    Survey survey = strip_survey(&strip);
+    double blocks = (double)sym_hint(strip.blocks);
+    if (survey.steps > FOLLOWED_STREAMS && blocks > 1)
+        seconds *= 2;
+    return cpu_kernel_seconds(problem->machine, seconds,
+                              axes_hint(&strip.others) * ceil(blocks / blocks_per_task(&strip)),
                               values[PARALLEL]);
 }
 
 static void print_for_cpu(Instance *instance, const Problem *problem, const int *values)
 {
-    Shape shape = shape_of(problem->nest, values[AXIS], problem->machine->lanes);
-    ExprList stores = in_blocks(&shape);
-    int run = blocks_per_task(&shape);
-    Sym runs = sym_ceil_div(shape.blocks, sym_const(run));
-    Printer *printer = printer_create(instance_source(instance), shape.lanes);
-    Scope entry = print_entry(printer, 0);
+    Strip strip = strip_create(problem->nest, values[AXIS], problem->machine->lanes);
+    ExprList stores = strip_rewrite(&strip, problem->nest->stores);
+    int run = blocks_per_task(&strip);
+    Sym runs = sym_ceil_div(strip.blocks, sym_const(run));
+    Printer *printer = printer_create(instance_source(instance), strip.lanes);
+    Scope entry = print_cpu_entry(printer, values[STREAM]);
     Scope task = printer_open(printer, AXIS_BIT(TASK_SLOT), "for (idx task = first; task < end; task++)");
-    Sym start = sym_scale(print_task_axes(printer, &shape.others, runs), run);
+    Sym start = sym_scale(print_task_axes(printer, &strip.others, runs), run);
     print_store_invariants(printer, stores);
     text_line(printer->out, "idx block = %s;", print_index(printer, start));
-    Sym whole = shape.axis ? sym_div(shape.extent, sym_const(shape.lanes)) : sym_const(1);
+    Sym whole = strip.axis ? sym_div(strip.extent, sym_const(strip.lanes)) : sym_const(1);
     if (!sym_is(whole, 0)) {
         Scope loop =
             printer_open(printer, AXIS_BIT(PASS_SLOT), "for (const idx stop = %s; block < stop; block++)",
                          print_index(printer, sym_min(sym_offset(start, run), whole)));
-        print_block(printer, &shape, stores, false);
+        print_block(printer, &strip, stores, false);
         printer_close(printer, &loop);
     }
-    if (has_tail(&shape)) {
+    if (strip_has_tail(&strip)) {
         Scope last = printer_open(printer, AXIS_BIT(PASS_SLOT), "if (block < %s)",
-                                  print_index(printer, sym_min(sym_offset(start, run), shape.blocks)));
-        print_block(printer, &shape, stores, true);
+                                  print_index(printer, sym_min(sym_offset(start, run), strip.blocks)));
+        print_block(printer, &strip, stores, true);
         printer_close(printer, &last);
     }
     printer_close(printer, &task);
-    printer_close(printer, &entry);
+    print_cpu_exit(printer, &entry);
     instance_launch_loops(
-        instance, &(Geometry){sym_mul(axes_extent(&shape.others), runs), .threads = !values[PARALLEL]});
+        instance, &(Geometry){sym_mul(axes_extent(&strip.others), runs), .threads = !values[PARALLEL]});
 }
 
 const Template ACROSS_ON_CPU = {
-    "across", NULL,        {PARAMETER("axis", 0, 1, 2, 3), PARAMETER("parallel", 0, 1)},
-    always,   cost_on_cpu, print_for_cpu,
+    "across",
+    NULL,
+    {PARAMETER("axis", 0, 1, 2, 3), PARAMETER("parallel", 0, 1), PARAMETER("stream", 0, 1)},
+    always,
+    cost_on_cpu,
+    print_for_cpu,
 };
 
 /* ---- CUDA: a thread does one block ---- */
 
 static double cost_on_cuda(const Problem *problem, const int *values)
 {
-    Shape shape = shape_of(problem->nest, values[AXIS], values[LANES]);
-    if (!is_sensible(&shape, values[AXIS]) || (shape.lanes > 1 && shape.lanes >= 2 * sym_hint(shape.extent)))
+    Strip strip = strip_create(problem->nest, values[AXIS], values[LANES]);
+    if (!is_sensible(&strip, values[AXIS]) || (strip.lanes > 1 && strip.lanes >= 2 * sym_hint(strip.extent)))
         return INFINITY;
-    Survey survey = survey_of(&shape);
-    double threads = (double)sym_hint(axes_extent(&shape.others)) * (double)sym_hint(shape.blocks);
-    double inner = (double)sym_hint(axes_extent(&shape.nest->inner));
+    Survey survey = strip_survey(&strip);
+    double threads = axes_hint(&strip.others) * (double)sym_hint(strip.blocks);
+    double inner = axes_hint(&strip.nest->inner);
     double instructions =
-        fmax(1, inner / 8) * survey_gpu_instructions(&survey, shape.lanes) + 8 * shape.others.count;
+        fmax(1, inner / 8) * survey_gpu_instructions(&survey, strip.lanes) + 8 * strip.others.count;
     return gpu_kernel_seconds(problem->machine, threads, values[THREADS], instructions,
                               1 + survey.steps / 8) *
-           (1 + 0.1 * values[AXIS]);
+           (1 + 0.1 * values[AXIS]) *
+           register_cap_factor(values[REGISTERS], values[THREADS],
+                               strip.lanes * (survey.runs + survey.scattered));
 }
 
 static void print_for_cuda(Instance *instance, const Problem *problem, const int *values)
 {
-    Shape shape = shape_of(problem->nest, values[AXIS], values[LANES]);
-    Sym threads = sym_mul(axes_extent(&shape.others), shape.blocks);
-    Printer *printer = printer_create(instance_source(instance), shape.lanes);
-    Scope entry = print_entry(printer, values[THREADS]);
+    Strip strip = strip_create(problem->nest, values[AXIS], values[LANES]);
+    Sym threads = sym_mul(axes_extent(&strip.others), strip.blocks);
+    Printer *printer = printer_create(instance_source(instance), strip.lanes);
+    Scope entry = print_cuda_entry(printer, values[THREADS], values[REGISTERS]);
     text_line(printer->out, "const idx task = (idx)blockIdx.x * %d + (idx)threadIdx.x;", values[THREADS]);
     Scope task = printer_open(printer, AXIS_BIT(TASK_SLOT) | AXIS_BIT(PASS_SLOT), "if (task < %s)",
                               print_index(printer, threads));
     text_line(printer->out, "const idx block = %s;",
-              print_index(printer, print_task_axes(printer, &shape.others, shape.blocks)));
-    print_block(printer, &shape, in_blocks(&shape), has_tail(&shape));
+              print_index(printer, print_task_axes(printer, &strip.others, strip.blocks)));
+    print_block(printer, &strip, strip_rewrite(&strip, problem->nest->stores), strip_has_tail(&strip));
     printer_close(printer, &task);
     printer_close(printer, &entry);
     instance_launch_loops(
@@ -195,7 +152,8 @@ static void print_for_cuda(Instance *instance, const Problem *problem, const int
 const Template ACROSS_ON_CUDA = {
     "across",
     NULL,
-    {PARAMETER("axis", 0, 1, 2, 3), PARAMETER("lanes", 1, 2, 4, 8), PARAMETER("threads", 64, 128, 256, 512)},
+    {PARAMETER("axis", 0, 1, 2, 3), PARAMETER("lanes", 1, 2, 4, 8), PARAMETER("threads", 64, 128, 256, 512),
+     REGISTER_CAPS},
     always,
     cost_on_cuda,
     print_for_cuda,

@@ -1,4 +1,4 @@
-/* Arranging a nest's axes, and the printing that both loop forms share. */
+/* Arranging a nest's axes, and the printing that the loop forms share. */
 #include "codegen/nest.h"
 
 #include <stdlib.h>
@@ -17,6 +17,11 @@ Sym axes_extent(const Axes *axes)
     for (int i = 0; i < axes->count; i++)
         extent = sym_mul(extent, sym_leaf(axes->axes[i]).extent);
     return extent;
+}
+
+double axes_hint(const Axes *axes)
+{
+    return (double)sym_hint(axes_extent(axes));
 }
 
 ExprList exprs_rewrite(Arena *arena, ExprPool *pool, ExprList roots, const Rewrite *rewrite)
@@ -114,6 +119,24 @@ void axes_arrange(Arena *arena, ExprPool *pool, Axes *axes, ExprList *roots)
     merge_axes(arena, pool, axes, roots);
 }
 
+static void take_stock(Nest *nest)
+{
+    Map seen = {nest->arena};
+    for (int i = 0; i < nest->stores.count; i += 2) {
+        const Stage *stage = nest->stores.items[i]->stage;
+        *map_place(&seen, &stage, sizeof stage) = nest;
+        nest->bytes_written += stage_bytes(stage);
+    }
+    ExprList nodes = expr_collect(nest->arena, nest->stores.items, nest->stores.count);
+    nest->node_count = nodes.count;
+    LIST_EACH (node, nodes) {
+        nest->reduces |= (*node)->kind == EXPR_REDUCE;
+        void **place = map_place(&seen, &(*node)->stage, sizeof(*node)->stage);
+        nest->bytes_read += (*node)->stage && !*place ? stage_bytes((*node)->stage) : 0;
+        *place = nest;
+    }
+}
+
 Nest *nest_create(Arena *arena, ExprPool *pool, int rank, const Sym *sizes, AxisSet outer, ExprList stores)
 {
     Nest *nest = NEW(arena, Nest);
@@ -128,9 +151,9 @@ Nest *nest_create(Arena *arena, ExprPool *pool, int rank, const Sym *sizes, Axis
     }
     axes_arrange(arena, pool, &nest->outer, &nest->stores);
     axes_arrange(arena, pool, &nest->inner, &nest->stores);
-    ExprList nodes = expr_collect(arena, nest->stores.items, nest->stores.count);
-    LIST_EACH (node, nodes)
-        nest->reduces |= (*node)->kind == EXPR_REDUCE;
+    take_stock(nest);
+    nest->surveys = COPY_ARRAY(arena, &(Map){arena}, 1);
+    nest->rows = COPY_ARRAY(arena, &(Map){arena}, 1);
     return nest;
 }
 
@@ -169,18 +192,29 @@ void print_store_invariants(Printer *printer, ExprList stores)
         print_invariants(printer, &stores.items[i], 1, 0);
 }
 
-Scope print_entry(Printer *printer, int threads)
+Scope print_cpu_entry(Printer *printer, bool streams)
 {
-    Scope scope;
-    if (source_is_cuda(printer->source)) {
-        text_line(printer->out, "extern \"C\" __global__ void __launch_bounds__(%d)", threads);
-        scope = printer_open(printer, 0, "KERNEL(const __grid_constant__ ARGS given)");
-        text_line(printer->out, "const ARGS *args = &given;");
-        text_line(printer->out, "wait_for_inputs();");
-    } else {
-        scope = printer_open(printer, 0, "void KERNEL(const ARGS *given, idx first, idx end, void *scratch)");
-        text_line(printer->out,
-                  "const ARGS copy = *given, *args = &copy; /* so that no store can alias it */");
-    }
+    Scope scope =
+        printer_open(printer, 0, "void KERNEL(const ARGS *given, idx first, idx end, void *scratch)");
+    text_line(printer->out, "const ARGS copy = *given, *args = &copy; /* so that no store can alias it */");
+    printer->streams = streams;
+    return scope;
+}
+
+void print_cpu_exit(Printer *printer, const Scope *entry)
+{
+    if (printer->streams)
+        text_line(printer->out, "stream_fence();");
+    printer_close(printer, entry);
+}
+
+Scope print_cuda_entry(Printer *printer, int threads, int registers)
+{
+    const char *blocks =
+        registers ? arena_printf(printer->arena, ", %d", REGISTER_FILE / (threads * registers)) : "";
+    text_line(printer->out, "extern \"C\" __global__ void __launch_bounds__(%d%s)", threads, blocks);
+    Scope scope = printer_open(printer, 0, "KERNEL(const __grid_constant__ ARGS given)");
+    text_line(printer->out, "const ARGS *args = &given;");
+    text_line(printer->out, "wait_for_inputs();");
     return scope;
 }

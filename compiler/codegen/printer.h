@@ -16,6 +16,7 @@ typedef struct {
     int lanes;
     const char *count; /* how many lanes are in use; NULL for all */
     AxisSet bound;
+    bool streams; /* see print_cpu_entry */
 
     Map names;
     LIST(struct Shadow) shadows;
@@ -62,6 +63,8 @@ const char *width_suffix(Printer *printer);
 const char *lane_count(Printer *printer);
 
 /* ---- Memory. A place is the load of the element to be written. ---- */
+
+enum { LEAST_STREAMED_BYTES = 1 << 20 };
 
 const char *print_load(Printer *printer, const Expr *load);
 const char *print_index_vector(Printer *printer, const Expr *x);

@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-enum { MAX_REDUCTIONS_PER_PASS = 4 };
-
 static bool contains(ExprList nodes, const Expr *x)
 {
     LIST_EACH (node, nodes)
@@ -68,7 +66,7 @@ static bool same_loops(const Expr *a, const Expr *b)
 
 static bool can_join(const Nest *nest, const Pass *pass, const Expr *reduce)
 {
-    if (pass->reductions.count == MAX_REDUCTIONS_PER_PASS || !same_loops(pass->reductions.items[0], reduce))
+    if (!same_loops(pass->reductions.items[0], reduce))
         return false;
     ExprList needs = expr_collect(nest->arena, reduce->args, reduce->arg_count);
     LIST_EACH (need, needs)
@@ -79,7 +77,7 @@ static bool can_join(const Nest *nest, const Pass *pass, const Expr *reduce)
     return true;
 }
 
-static void add_reductions(const Nest *nest, Row *row, int lanes)
+static void add_reductions(const Nest *nest, Row *row, int lanes, int together)
 {
     ExprList nodes = expr_collect(nest->arena, nest->stores.items, nest->stores.count), placed = {0};
     LIST_EACH (node, nodes) {
@@ -90,7 +88,8 @@ static void add_reductions(const Nest *nest, Row *row, int lanes)
         if (contains(placed, reduce))
             continue;
         LIST_PUSH(nest->arena, placed, reduce);
-        if (!row->passes.count || !can_join(nest, &row->passes.items[row->passes.count - 1], reduce))
+        const Pass *last = row->passes.count ? &row->passes.items[row->passes.count - 1] : NULL;
+        if (!last || last->reductions.count == together || !can_join(nest, last, reduce))
             LIST_PUSH(nest->arena, row->passes, (Pass){0});
         Pass *pass = &row->passes.items[row->passes.count - 1];
         LIST_PUSH(nest->arena, pass->reductions, reduce);
@@ -168,10 +167,10 @@ static void find_shared(Keeper *keeper, const Expr *x)
         find_shared(keeper, x->args[i]);
 }
 
-Row row_create(const Nest *nest, int lanes, bool keep_loads)
+static Row divide_row(const Nest *nest, int lanes, int together, bool keep_loads)
 {
     Row row = {0};
-    add_reductions(nest, &row, lanes);
+    add_reductions(nest, &row, lanes, together);
     add_stores(nest, &row, lanes);
     Keeper keeper = {nest, &row, keep_loads, 0, {nest->arena}};
     for (; keeper.pass < row.passes.count; keeper.pass++) {
@@ -182,4 +181,46 @@ Row row_create(const Nest *nest, int lanes, bool keep_loads)
             find_shared(&keeper, pass->roots.items[i]);
     }
     return row;
+}
+
+Row row_create(const Nest *nest, int lanes, int together, bool keep_loads)
+{
+    const int key[] = {lanes, together, keep_loads};
+    void **place = map_place(nest->rows, key, sizeof key);
+    if (!*place) {
+        Row row = divide_row(nest, lanes, together, keep_loads);
+        *place = COPY_ARRAY(nest->arena, &row, 1);
+    }
+    return *(const Row *)*place;
+}
+
+static bool can_prefetch(const Row *row, const Pass *pass)
+{
+    return pass > row->passes.items && pass->blocks == row->passes.items->blocks;
+}
+
+ExprList row_prefetches(const Nest *nest, const Row *row, const Pass *pass)
+{
+    ExprList loads = {0};
+    if (!nest->outer.count || !can_prefetch(row, pass))
+        return loads;
+    int shares = 0, share = 0;
+    LIST_EACH (other, row->passes) {
+        shares += can_prefetch(row, other);
+        share += can_prefetch(row, other) && other < pass;
+    }
+    Sym axis = nest->outer.axes[nest->outer.count - 1],
+        block = sym_axis(nest->pool->syms, PASS_SLOT, pass->blocks);
+    Rewrite next = {0};
+    next.axes[sym_leaf(axis).number] = sym_offset(axis, 1);
+    next.axes[PASS_SLOT] = sym_div(sym_add(sym_scale(pass->blocks, share), block), sym_const(shares));
+    ExprList roots = row->passes.items->roots, nodes = expr_collect(nest->arena, roots.items, roots.count);
+    LIST_EACH (each, nodes) {
+        const Expr *node = *each;
+        if (node->kind != EXPR_LOAD || !in_block(node) || node->arg_count || node->guarded ||
+            !(node->axes & sym_axes(axis)))
+            continue;
+        LIST_PUSH(nest->arena, loads, expr_rewrite(nest->pool, node, &next));
+    }
+    return loads;
 }

@@ -26,7 +26,13 @@ typedef struct {
     LIST(Kept) kept; /* worth keeping, if the schedule keeps anything */
 } Row;
 
-/* With `keep_loads`, even a value that is only loaded is worth keeping. */
-Row row_create(const Nest *nest, int lanes, bool keep_loads);
+/* A pass has at most `together` reductions. With `keep_loads`, even a value that is only loaded is worth
+ * keeping. */
+Row row_create(const Nest *nest, int lanes, int together, bool keep_loads);
+
+/* Later passes find their data in the cache, which leaves memory idle, so they share the prefetching of what
+ * the next row's first pass loads. These are the pass's loads for a block, which may lie outside their
+ * arrays. */
+ExprList row_prefetches(const Nest *nest, const Row *row, const Pass *pass);
 
 #endif

@@ -6,9 +6,16 @@
 #include "codegen/instance.h"
 #include "codegen/row.h"
 
-enum { KEEP, UNROLL, PARALLEL }; /* the parameters on a CPU */
-enum { LANES = 1, TEAM };        /* and on CUDA */
-enum { WARP = 32, MIN_BLOCK_THREADS = 128, MAX_KEPT_REGISTERS = 96, MAX_UNROLL = 4 };
+enum { KEEP, UNROLL, PARALLEL, STREAM, PREFETCH, TOGETHER }; /* the parameters on a CPU */
+enum { LANES = 1, TEAM, REGISTERS };                         /* and on CUDA */
+enum {
+    WARP = 32,
+    MIN_BLOCK_THREADS = 128,
+    MAX_KEPT_REGISTERS = 96,
+    MAX_LOADING_REGISTERS = 48,
+    MAX_UNROLL = 4
+};
+enum { USUALLY_TOGETHER = 4 }; /* reductions in a pass */
 
 typedef struct {
     Printer *printer;
@@ -16,6 +23,8 @@ typedef struct {
     bool keep;
     int unroll, team;
     const char *slot; /* a block's place in the arrays of kept values */
+    const Nest *nest;
+    bool prefetches;
 } Writer;
 
 /* ---- One block of a pass ---- */
@@ -62,6 +71,9 @@ static void print_block(Writer *writer, const Pass *pass, const Accumulator *acc
         else if (maker < pass && maker->blocks == pass->blocks && maker->count == pass->count)
             printer_name(printer, kept.value, place);
     }
+    ExprList ahead = writer->prefetches ? row_prefetches(writer->nest, &writer->row, pass) : (ExprList){0};
+    LIST_EACH (load, ahead)
+        text_line(printer->out, "__builtin_prefetch(%s, 0, 2);", print_pointer(printer, *load, false));
     if (pass->reductions.count)
         add_to_accumulators(writer, pass, accumulators);
     else if (writer->team) {
@@ -92,12 +104,26 @@ static void merge_accumulators(Printer *printer, const Pass *pass, const Accumul
         accumulator_add(printer, &into[r], from[r].names);
 }
 
-/* Blocks [first, end). Several accumulators hide the latency of each addition. */
+/* How many blocks a step takes. Several hide the latency of additions on a CPU, and of loads on a GPU.
+ * Each needs registers of its own, so a pass that already has many such chains can do with fewer. */
+static int blocks_per_step(const Writer *writer, const Pass *pass)
+{
+    if (!writer->team && !pass->reductions.count)
+        return 1;
+    if (!writer->nest->scales_blocks)
+        return writer->unroll;
+    if (!writer->team)
+        return MAX(1, writer->unroll / pass->reductions.count);
+    double loading = writer->printer->lanes * fmax(1, pass->survey.runs);
+    return (int)fmax(1, fmin(writer->unroll, MAX_LOADING_REGISTERS / loading));
+}
+
+/* Blocks [first, end). */
 static void print_cpu_loop(Writer *writer, const Pass *pass, const Accumulator *into, const char *first,
                            const char *end)
 {
     Printer *printer = writer->printer;
-    int unroll = pass->reductions.count ? MAX(1, writer->unroll / pass->reductions.count) : 1;
+    int unroll = blocks_per_step(writer, pass);
     const Accumulator *sets[MAX_UNROLL] = {into};
     Scope scope = printer_open(printer, 0, "%s", "");
     text_line(printer->out, "idx at = %s;", first);
@@ -130,7 +156,7 @@ static void print_cuda_loop(Writer *writer, const Pass *pass, const Accumulator 
     Printer *printer = writer->printer;
     bool whole = pass->whole == pass->blocks;
     if (!writer->keep) {
-        text_line(printer->out, "#pragma unroll 4");
+        text_line(printer->out, "#pragma unroll %d", blocks_per_step(writer, pass));
         print_block(writer, pass, into,
                     arena_printf(printer->arena, "for (idx at = %s + member; at < %s; at += %d)", first, end,
                                  writer->team),
@@ -229,8 +255,9 @@ static void print_finish(Writer *writer, const Accumulator *accumulator)
     accumulator_publish(printer, accumulator);
 }
 
-static void print_row(Writer *writer, const Nest *nest)
+static void print_row(Writer *writer)
 {
+    const Nest *nest = writer->nest;
     Printer *printer = writer->printer;
     print_task_axes(printer, &nest->outer, sym_const(1));
     LIST_EACH (pass, writer->row.passes) {
@@ -262,10 +289,29 @@ static Sym kept_bytes(const Row *row, int index, int lanes)
     return sym_scale(row->passes.items[kept.pass].blocks, (int64_t)lanes * bytes);
 }
 
+static double prefetching_factor(const Problem *problem, const Row *row)
+{
+    const Nest *nest = problem->nest;
+    if (nest->bytes_read < (double)problem->machine->l2_bytes || row->passes.count < 2 ||
+        !row_prefetches(nest, row, row->passes.items + 1).count)
+        return INFINITY;
+    /* Passes that each read arrays of their own keep memory busy unaided. */
+    return row->kept.count || nest->inner.count ? 0.9 : 1.05;
+}
+
+/* More reductions in a pass save passes, and take more registers and streams of memory. */
+static double grouping_factor(const Problem *problem, const Row *row, int together)
+{
+    if (together == USUALLY_TOGETHER)
+        return 1;
+    Row usual = row_create(problem->nest, problem->machine->lanes, USUALLY_TOGETHER, false);
+    return row->passes.count == usual.passes.count ? INFINITY : together < USUALLY_TOGETHER ? 1 : 1.25;
+}
+
 static double cost_on_cpu(const Problem *problem, const int *values)
 {
     const Machine *machine = problem->machine;
-    Row row = row_create(problem->nest, machine->lanes, false);
+    Row row = row_create(problem->nest, machine->lanes, values[TOGETHER], false);
     double seconds = 0, kept = 0;
     for (int i = 0; i < row.kept.count; i++)
         kept += (double)sym_hint(kept_bytes(&row, i, machine->lanes));
@@ -279,7 +325,10 @@ static double cost_on_cpu(const Problem *problem, const int *values)
         seconds += (double)sym_hint(pass->blocks) * (survey_cpu_seconds(&survey, machine->lanes) + chain) +
                    pass->reductions.count * (8e-9 + 2e-9 * values[UNROLL]);
     }
-    double rows = (double)sym_hint(axes_extent(&problem->nest->outer));
+    double rows = axes_hint(&problem->nest->outer);
+    seconds *= grouping_factor(problem, &row, values[TOGETHER]);
+    seconds *= streaming_factor(problem, values[STREAM]) *
+               (values[PREFETCH] ? prefetching_factor(problem, &row) : 1);
     return cpu_kernel_seconds(machine, rows * seconds, rows, values[PARALLEL]);
 }
 
@@ -287,9 +336,15 @@ static void print_for_cpu(Instance *instance, const Problem *problem, const int 
 {
     int lanes = problem->machine->lanes;
     Printer *printer = printer_create(instance_source(instance), lanes);
-    Writer writer = {printer, row_create(problem->nest, lanes, false), values[KEEP], values[UNROLL], 0,
-                     "block"};
-    Scope entry = print_entry(printer, 0);
+    Writer writer = {printer,
+                     row_create(problem->nest, lanes, values[TOGETHER], false),
+                     values[KEEP],
+                     values[UNROLL],
+                     0,
+                     "block",
+                     problem->nest,
+                     values[PREFETCH]};
+    Scope entry = print_cpu_entry(printer, values[STREAM]);
     Sym scratch = sym_const(0);
     for (int i = 0; writer.keep && i < writer.row.kept.count; i++) {
         text_line(printer->out, "%s *kept%d = (void *)((char *)scratch + %s);",
@@ -299,9 +354,9 @@ static void print_for_cpu(Instance *instance, const Problem *problem, const int 
             sym_add(scratch, sym_scale(sym_ceil_div(kept_bytes(&writer.row, i, lanes), sym_const(64)), 64));
     }
     Scope task = printer_open(printer, AXIS_BIT(TASK_SLOT), "for (idx task = first; task < end; task++)");
-    print_row(&writer, problem->nest);
+    print_row(&writer);
     printer_close(printer, &task);
-    printer_close(printer, &entry);
+    print_cpu_exit(printer, &entry);
     instance_launch_loops(instance,
                           &(Geometry){axes_extent(&problem->nest->outer), scratch, !values[PARALLEL]});
 }
@@ -309,7 +364,9 @@ static void print_for_cpu(Instance *instance, const Problem *problem, const int 
 const Template ROWS_ON_CPU = {
     "rows",
     NULL,
-    {PARAMETER("keep", 0, 1), PARAMETER("unroll", 1, 2, MAX_UNROLL), PARAMETER("parallel", 0, 1)},
+    {PARAMETER("keep", 0, 1), PARAMETER("unroll", 1, 2, MAX_UNROLL), PARAMETER("parallel", 0, 1),
+     PARAMETER("stream", 0, 1), PARAMETER("prefetch", 0, 1),
+     PARAMETER("together", 1, USUALLY_TOGETHER, 8, 32)},
     has_passes,
     cost_on_cpu,
     print_for_cpu,
@@ -327,16 +384,16 @@ static bool can_keep(const Row *row, int lanes, int team)
     }
     /* Each value's registers are free again once the next has been made from it. */
     int64_t registers = steps * lanes * MIN(row->kept.count, 1 + row->kept.count / 3);
-    return row->kept.count && registers <= MIN(MAX_KEPT_REGISTERS, 65536 / team - 32);
+    return row->kept.count && registers <= MIN(MAX_KEPT_REGISTERS, REGISTER_FILE / team - 32);
 }
 
 static double cost_on_cuda(const Problem *problem, const int *values)
 {
     int lanes = values[LANES], team = values[TEAM];
-    Row row = row_create(problem->nest, lanes, true);
+    Row row = row_create(problem->nest, lanes, USUALLY_TOGETHER, true);
     if (values[KEEP] && !can_keep(&row, lanes, team))
         return INFINITY;
-    double instructions = 0, waits = 0, most = 0;
+    double instructions = 0, waits = 0, most = 0, loading = 0, results = 0;
     LIST_EACH (pass, row.passes) {
         Survey survey = pass->survey;
         bool reloads = !values[KEEP] || pass == row.passes.items;
@@ -348,22 +405,28 @@ static double cost_on_cuda(const Problem *problem, const int *values)
         instructions += steps * survey_gpu_instructions(&survey, lanes) * waste +
                         pass->reductions.count * (4 * log2(team) + (team > WARP ? 40 : 0));
         waits += reloads ? ceil(steps / (values[KEEP] ? 8 : 4)) * (1 + survey.steps / 8) : 0;
+        loading = fmax(loading, lanes * pass->survey.runs * (values[KEEP] ? steps : MAX_UNROLL));
+        results += pass->reductions.count;
         most = fmax(most, (double)sym_hint(pass->blocks));
     }
     if (team > 4 && team >= 2 * most)
         return INFINITY;
-    double rows = (double)sym_hint(axes_extent(&problem->nest->outer));
-    return gpu_kernel_seconds(problem->machine, rows * team, MAX(team, MIN_BLOCK_THREADS), instructions,
-                              waits);
+    int threads = MAX(team, MIN_BLOCK_THREADS);
+    return gpu_kernel_seconds(problem->machine, axes_hint(&problem->nest->outer) * team, threads,
+                              instructions, waits) *
+           register_cap_factor(values[REGISTERS], threads, loading + results);
 }
 
 static void print_for_cuda(Instance *instance, const Problem *problem, const int *values)
 {
     int team = values[TEAM], threads = MAX(team, MIN_BLOCK_THREADS);
     Printer *printer = printer_create(instance_source(instance), values[LANES]);
-    Writer writer = {printer, row_create(problem->nest, values[LANES], true), values[KEEP], 1, team, "step"};
+    Writer writer = {printer,      row_create(problem->nest, values[LANES], USUALLY_TOGETHER, true),
+                     values[KEEP], MAX_UNROLL,
+                     team,         "step",
+                     problem->nest};
     Sym rows = axes_extent(&problem->nest->outer);
-    Scope entry = print_entry(printer, threads);
+    Scope entry = print_cuda_entry(printer, threads, values[REGISTERS]);
     text_line(printer->out,
               "const idx member = threadIdx.x %% %d, row = (idx)blockIdx.x * %d + threadIdx.x / %d;", team,
               threads / team, team);
@@ -378,7 +441,7 @@ static void print_for_cuda(Instance *instance, const Problem *problem, const int
         text_line(printer->out, "%s kept%d[%d];", vector_type(printer, kept.value->dtype), i,
                   (int)steps_of(&writer.row.passes.items[kept.pass], team));
     }
-    print_row(&writer, problem->nest);
+    print_row(&writer);
     printer_close(printer, &entry);
     instance_launch_loops(instance,
                           &(Geometry){sym_ceil_div(rows, sym_const(threads / team)), .threads = threads});
@@ -388,7 +451,7 @@ const Template ROWS_ON_CUDA = {
     "rows",
     NULL,
     {PARAMETER("keep", 0, 1), PARAMETER("lanes", 1, 2, 4, 8),
-     PARAMETER("team", 4, 8, 16, 32, 64, 128, 256, 512, 1024)},
+     PARAMETER("team", 4, 8, 16, 32, 64, 128, 256, 512, 1024), REGISTER_CAPS},
     has_passes,
     cost_on_cuda,
     print_for_cuda,

@@ -77,11 +77,15 @@ static void offer_loop_forms(Generator *generator, Site *site)
     const Kernel *kernel = site->kernel;
     ExprList stores = kernel->product ? stores_with_product_expanded(generator, site)
                                       : store_pairs(generator->arena, generator->pool, kernel);
-    site->problem.nest =
+    Nest *nest =
         nest_create(generator->arena, generator->pool, kernel->rank, kernel->sizes, kernel->outer, stores);
+    nest->scales_blocks = generator->options->dynamic_scale_rblock;
+    site->problem.nest = nest;
     bool cuda = generator->device->machine.info.device == HONE_CUDA;
     offer(generator, site, cuda ? &ACROSS_ON_CUDA : &ACROSS_ON_CPU);
     offer(generator, site, cuda ? &ROWS_ON_CUDA : &ROWS_ON_CPU);
+    if (!cuda)
+        offer(generator, site, nest->reduces ? &COLUMNS_ON_CPU : &TILES_ON_CPU);
 }
 
 static const char *summary_of(Arena *arena, const Kernel *kernel)

@@ -78,7 +78,7 @@ Survey nest_survey(Arena *arena, ExprPool *pool, ExprList roots, AxisSet loops, 
 double survey_cpu_seconds(const Survey *survey, int lanes)
 {
     const double cycle = 0.3e-9;
-    return cycle * (0.5 * survey->operations + 2 * survey->runs + (10 + 1.5 * lanes) * survey->scattered);
+    return cycle * (0.5 * survey->operations + 2 * survey->runs + (20 + 2 * lanes) * survey->scattered);
 }
 
 double survey_gpu_instructions(const Survey *survey, int lanes)
@@ -108,4 +108,26 @@ double gpu_kernel_seconds(const Machine *machine, double threads, int block, dou
     double issue = blocks * block * instructions * cycle / 128;
     double latency = ceil(blocks / fmax(resident, 1)) * (waits * memory_latency + 4 * instructions * cycle);
     return hypot(issue, latency) + blocks * block_start;
+}
+
+/* Streaming spares the read of each line that is written, and leaves nothing in the cache for the next
+ * kernel. */
+double streaming_factor(const Problem *problem, bool streams)
+{
+    const Nest *nest = problem->nest;
+    double cache = (double)problem->machine->l3_bytes;
+    if (!streams)
+        return 1;
+    if (nest->bytes_written < LEAST_STREAMED_BYTES)
+        return INFINITY;
+    return nest->bytes_written >= cache / 4 && nest->bytes_read + nest->bytes_written >= cache ? 0.8 : 1.1;
+}
+
+/* A cap lets more threads be resident and may make each spill, so only a measurement can favour it. */
+double register_cap_factor(int registers, int threads, double values)
+{
+    const double for_addresses = 16;
+    if (!registers)
+        return 1;
+    return registers * threads < REGISTER_FILE && values + for_addresses > registers ? 1.25 : INFINITY;
 }

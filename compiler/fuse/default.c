@@ -189,16 +189,6 @@ static void choose_members(Fuser *fuser)
     }
 }
 
-static StageList merge_lists(Arena *arena, StageList a, StageList b)
-{
-    StageList both = {0};
-    for (int i = 0, j = 0; i < a.count || j < b.count;) {
-        bool from_a = j == b.count || (i < a.count && a.items[i]->id < b.items[j]->id);
-        LIST_PUSH(arena, both, from_a ? a.items[i++] : b.items[j++]);
-    }
-    return both;
-}
-
 /* Makes `kernel` the home of its members. Those of `offered` that it does not store become inlined. */
 static void adopt(Fuser *fuser, const Kernel *kernel, StageList offered)
 {
@@ -222,15 +212,15 @@ static bool try_merge(Fuser *fuser, const Kernel *a, const Kernel *b, double gai
         return false;
     Arena *trial = arena_create(fuser->arena);
     const Rates *rates = &fuser->fusion->rates;
-    StageList members = merge_lists(trial, a->members, b->members);
     const char *reason;
-    const Kernel *merged = kernel_form(trial, fuser->fusion, members, &reason);
+    const Kernel *merged = kernel_merge(trial, fuser->fusion, a, b, &reason);
     if (!merged || kernel_seconds(trial, merged, rates) >=
                        (1 - gain) * (kernel_seconds(trial, a, rates) + kernel_seconds(trial, b, rates))) {
         arena_destroy(trial);
         return false;
     }
-    adopt(fuser, merged, members);
+    adopt(fuser, merged, a->members);
+    adopt(fuser, merged, b->members);
     return true;
 }
 

@@ -171,6 +171,18 @@ Kernel *kernel_form(Arena *arena, const Fusion *fusion, StageList members, const
     return kernel;
 }
 
+Kernel *kernel_merge(Arena *arena, const Fusion *fusion, const Kernel *a, const Kernel *b,
+                     const char **reason)
+{
+    StageList both = {0};
+    for (int i = 0, j = 0; i < a->members.count || j < b->members.count;) {
+        bool from_a = j == b->members.count ||
+                      (i < a->members.count && a->members.items[i]->id < b->members.items[j]->id);
+        LIST_PUSH(arena, both, from_a ? a->members.items[i++] : b->members.items[j++]);
+    }
+    return kernel_form(arena, fusion, both, reason);
+}
+
 const Kernel *kernel_of_body(Arena *arena, ExprPool *pool, const Stage *stage)
 {
     Type type = stage->type;

@@ -61,6 +61,8 @@ struct Kernel {
 
 /* The one test of whether stages, in order, may form a kernel. Returns NULL and the reason if not. */
 Kernel *kernel_form(Arena *arena, const Fusion *fusion, StageList members, const char **reason);
+Kernel *kernel_merge(Arena *arena, const Fusion *fusion, const Kernel *a, const Kernel *b,
+                     const char **reason);
 
 /* For a stage that is in no partition: the kernel that stores its body, with nothing inlined. */
 const Kernel *kernel_of_body(Arena *arena, ExprPool *pool, const Stage *stage);

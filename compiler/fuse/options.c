@@ -18,12 +18,14 @@ typedef struct {
 
 static const Option OPTIONS[] = {
     {OPTION(benchmark_fusion), 1, 0, {"false", "true"}},
+    {OPTION(benchmark_kernel), 0, 0, {"false", "true"}},
     {OPTION(conv_precision), PRECISION_HIGH, 0, {"highest", "high"}},
+    {OPTION(dynamic_scale_rblock), 1, 0, {"false", "true"}},
     {OPTION(force_pointwise_cat), CAT_EITHER, 0, {"false", "true", "auto"}},
     {OPTION(inplace_buffers), 1, 0, {"false", "true"}},
     {OPTION(matmul_precision), PRECISION_HIGHEST, 0, {"highest", "high"}},
     {OPTION(max_fusion_size), 64, 1},
-    {OPTION(max_spills), -1, -1},
+    {OPTION(max_spills), USUAL_SPILL_LIMIT, NO_SPILL_LIMIT},
     {OPTION(realize_opcount_threshold), 30, 0},
     {OPTION(realize_reads_threshold), 4, 0},
 };

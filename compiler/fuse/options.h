@@ -8,12 +8,13 @@ typedef struct {
     int64_t max_fusion_size;
     int64_t realize_reads_threshold, realize_opcount_threshold;
     int64_t force_pointwise_cat, inplace_buffers;
-    int64_t benchmark_fusion;
-    int64_t max_spills;
+    int64_t benchmark_fusion, benchmark_kernel;
+    int64_t max_spills, dynamic_scale_rblock;
     int64_t matmul_precision, conv_precision;
 } Options;
 
 enum { PRECISION_HIGHEST, PRECISION_HIGH };
+enum { NO_SPILL_LIMIT = -1, USUAL_SPILL_LIMIT = 256 };
 enum { CAT_IN_SLICES, CAT_MASKED, CAT_EITHER };
 
 Options options_default(void);

@@ -3,11 +3,9 @@
 
 static bool operands_read(Arena *arena, const Kernel *kernel, const Stage *stage)
 {
-    if (!kernel->product)
-        return false;
+    const Expr *elements[] = {kernel->operands[0].element, kernel->operands[1].element};
     ExprList nodes =
-        expr_collect(arena, (const Expr *[]){kernel->operands[0].element, kernel->operands[1].element},
-                     kernel->product->node->operand_count);
+        expr_collect(arena, elements, kernel->product ? kernel->product->node->operand_count : 0);
     LIST_EACH (node, nodes)
         if ((*node)->stage == stage)
             return true;

@@ -168,7 +168,13 @@ const char *hone_program_key(const hone_program *program);
 const hone_named_tensor *hone_program_inputs(const hone_program *program, int *count);
 const hone_named_tensor *hone_program_outputs(const hone_program *program, int *count);
 
-typedef enum { HONE_STAGE_GRAPH, HONE_STAGE_LOOPS, HONE_STAGE_PROGRAM, HONE_STAGE_SOURCE } hone_stage;
+typedef enum {
+    HONE_STAGE_GRAPH,
+    HONE_STAGE_LOOPS,
+    HONE_STAGE_PROGRAM,
+    HONE_STAGE_SOURCE,
+    HONE_STAGE_FUSION, /* each kernel, and why it is apart from those that it reads */
+} hone_stage;
 const char *hone_program_text(hone_program *program, hone_stage stage, hone_error *error);
 
 typedef struct {
@@ -177,6 +183,7 @@ typedef struct {
     const char *choice;  /* the key of the kernel choice that made it */
     int registers;       /* per thread on CUDA; -1 on a CPU */
     int spills;          /* spill-store bytes on CUDA; spill instructions inside loops on a CPU */
+    bool over_limit;     /* it has more of them than max_spills */
 } hone_kernel;
 
 typedef struct {

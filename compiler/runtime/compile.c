@@ -50,12 +50,13 @@ Lowered *compile_lower(Arena *arena, const Graph *graph, const Device *device, c
 static Choice *use_choice(Compiled *compiled, hone_tier tier, const char *key, const char *summary,
                           bool listed)
 {
+    key = listed ? key : arena_printf(compiled->arena, "fixed-%s", key); /* which no stored plan mentions */
     void **place = map_place_text(&compiled->choice_of, key);
     if (!*place) {
-        Choice choice = {{tier, key, summary}, .planned = listed && plan_get(&compiled->plan, key)};
+        Choice choice = {
+            {tier, key, summary}, .listed = listed, .planned = plan_get(&compiled->plan, key) != NULL};
         *place = COPY_ARRAY(compiled->arena, &choice, 1);
-        if (listed)
-            LIST_PUSH(compiled->arena, compiled->choices, *place);
+        LIST_PUSH(compiled->arena, compiled->choices, *place);
     }
     Choice *choice = *place;
     choice->shown.uses++;
@@ -86,22 +87,23 @@ static KernelList kernels_for_value(Compiled *compiled, const FusionRegion *regi
 static KernelList choose_kernels(Compiled *compiled, const FusionRegion *region)
 {
     Arena *arena = compiled->arena;
-    bool open = region->stages.count > 1 && compiled->lowered->options.benchmark_fusion;
+    if (region->stages.count == 1)
+        return region->kernels;
+    bool open = compiled->lowered->options.benchmark_fusion;
     LIST_EACH (kernel, region->kernels)
         open &= can_stand_alone(compiled, *kernel);
-    if (!open)
-        return region->kernels;
     const Stage *last = region->stages.items[region->stages.count - 1];
     const char *summary =
         arena_printf(arena, "%d stages to %s", region->stages.count, type_string(arena, last->type));
-    Choice *choice = use_choice(compiled, HONE_TIER_REGION, region->key, summary, true);
-    const char *value = plan_get(&compiled->plan, region->key);
+    Choice *choice = use_choice(compiled, HONE_TIER_REGION, region->key, summary, open);
+    const char *amended = plan_get(&compiled->amended, choice->shown.key);
+    const char *value = choice->planned ? plan_get(&compiled->plan, choice->shown.key) : amended;
     KernelList kernels = value ? kernels_for_value(compiled, region, value) : region->kernels;
     if (choice->shown.uses == 1) {
         choice->region = region;
         choice->kernels = kernels;
         choice->shown.value = region_value(arena, region, kernels);
-        choice->shown.default_value = region_value(arena, region, region->kernels);
+        choice->shown.default_value = amended ? amended : region_value(arena, region, region->kernels);
     }
     return kernels;
 }
@@ -109,16 +111,16 @@ static KernelList choose_kernels(Compiled *compiled, const FusionRegion *region)
 static const Schedule *choose_schedule(Compiled *compiled, const Site *site)
 {
     Arena *arena = compiled->arena;
-    bool open = can_stand_alone(compiled, site->kernel);
-    const char *key = open ? site->key : arena_printf(arena, "fixed %s", site->key);
-    Choice *choice = use_choice(compiled, HONE_TIER_KERNEL, key, site->summary, open);
+    Choice *choice = use_choice(compiled, HONE_TIER_KERNEL, site->key, site->summary,
+                                can_stand_alone(compiled, site->kernel));
     if (choice->shown.uses > 1)
         return choice->schedule;
     choice->site = site;
     choice->schedules = site_schedules(arena, site);
-    const char *value = plan_get(&compiled->plan, key);
+    const char *key = choice->shown.key, *amended = plan_get(&compiled->amended, key);
+    const char *value = choice->planned ? plan_get(&compiled->plan, key) : amended;
     choice->schedule = value ? schedule_find(arena, choice->schedules, value) : choice->schedules.items;
-    choice->shown.default_value = schedule_string(arena, choice->schedules.items);
+    choice->shown.default_value = amended ? amended : schedule_string(arena, choice->schedules.items);
     if (!choice->schedule)
         fail("the plan's value '%s' does not fit kernel %s (%s) on %s; its default is '%s'", value, key,
              site->summary, compiled->lowered->device->machine.info.architecture,
@@ -195,16 +197,17 @@ static void generate_program(Compiled *compiled)
     program_assemble(arena, &compiled->program, &generator);
 }
 
-static Compiled *compiled_create(Arena *arena, const Lowered *lowered, const Plan *plan)
+static Compiled *compiled_create(Arena *arena, const Lowered *lowered, const Plan *plan, const Plan *amended)
 {
     Compiled *compiled = NEW(arena, Compiled);
-    *compiled = (Compiled){arena, lowered, plan_copy(arena, plan), .choice_of = {arena}};
+    *compiled =
+        (Compiled){arena, lowered, plan_copy(arena, plan), plan_copy(arena, amended), .choice_of = {arena}};
     return compiled;
 }
 
-Compiled *compile_whole(Arena *arena, const Lowered *lowered, const Plan *plan)
+Compiled *compile_whole(Arena *arena, const Lowered *lowered, const Plan *plan, const Plan *amended)
 {
-    Compiled *compiled = compiled_create(arena, lowered, plan);
+    Compiled *compiled = compiled_create(arena, lowered, plan, amended);
     LIST_EACH (region, lowered->regions) {
         KernelList kernels = choose_kernels(compiled, region);
         LIST_EACH (kernel, kernels)
@@ -274,9 +277,10 @@ static void add_kernel_alone(Compiled *piece, const Kernel *kernel)
     }
 }
 
-Compiled *compile_piece(Arena *arena, const Compiled *whole, const Choice *choice, const char *value)
+Compiled *compile_piece(Arena *arena, const Compiled *whole, const Choice *choice, const char *value,
+                        const Plan *amended)
 {
-    Compiled *piece = compiled_create(arena, whole->lowered, &whole->plan);
+    Compiled *piece = compiled_create(arena, whole->lowered, &whole->plan, amended);
     Program *program = &piece->program;
     piece->is_piece = true;
     plan_set(&piece->plan, choice->shown.key, value);

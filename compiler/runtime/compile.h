@@ -24,6 +24,7 @@ typedef struct {
     const Site *site;
     ScheduleList schedules;
     const Schedule *schedule;
+    bool listed; /* a search can try it alone */
     bool planned;
 } Choice;
 
@@ -31,6 +32,7 @@ typedef struct {
     Arena *arena;
     const Lowered *lowered;
     Plan plan;
+    Plan amended; /* defaults that differ from the estimate's, to keep to max_spills */
     bool is_piece;
     KernelList kernels; /* in order, those that run at load too */
     LIST(Choice *) choices;
@@ -40,11 +42,12 @@ typedef struct {
 
 Lowered *compile_lower(Arena *arena, const Graph *graph, const Device *device, const Options *options);
 
-/* `plan` may be NULL. */
-Compiled *compile_whole(Arena *arena, const Lowered *lowered, const Plan *plan);
+/* Either plan may be NULL. */
+Compiled *compile_whole(Arena *arena, const Lowered *lowered, const Plan *plan, const Plan *amended);
 
 /* See hone_program_piece and hone_program_candidates. */
-Compiled *compile_piece(Arena *arena, const Compiled *whole, const Choice *choice, const char *value);
+Compiled *compile_piece(Arena *arena, const Compiled *whole, const Choice *choice, const char *value,
+                        const Plan *amended);
 StringList compile_candidates(Arena *arena, const Compiled *compiled, const Choice *choice);
 
 #endif

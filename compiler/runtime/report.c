@@ -73,11 +73,14 @@ hone_facts report_facts(Arena *arena, const Compiled *compiled)
     const Program *program = &compiled->program;
     hone_kernel *kernels = NEW_ARRAY(arena, hone_kernel, program->steps.count);
     hone_facts facts = {compiled->lowered->key, .kernels = kernels, .precision = HONE_F64};
+    int64_t limit = compiled->lowered->options.max_spills;
     LIST_EACH (step, program->steps) {
         const Entry *entry = &(*step)->unit->entries.items[(*step)->entry];
         const Site *site = (*step)->site;
-        kernels[facts.kernel_count++] = (hone_kernel){entry->name, origins_of(arena, site->kernel), site->key,
-                                                      entry->registers, entry->spills};
+        kernels[facts.kernel_count++] =
+            (hone_kernel){entry->name,   origins_of(arena, site->kernel),
+                          site->key,     entry->registers,
+                          entry->spills, limit != NO_SPILL_LIMIT && entry->spills > limit};
         facts.spills += entry->spills;
     }
     LIST_EACH (choice, compiled->choices)
@@ -100,6 +103,74 @@ void report_loops(Text *text, const Compiled *compiled)
         kernel_describe(describer, compiled->lowered->loops->pool, *kernel);
         text_add(text, "# %s%s\n%s\n", kernel_last(*kernel)->constant ? "at load: " : "",
                  origins_of(text->arena, *kernel), text_string(&describer->text));
+    }
+}
+
+static const char *why_apart(Arena *arena, const Fusion *fusion, const Kernel *producer,
+                             const Kernel *consumer)
+{
+    const char *reason;
+    const Kernel *merged = kernel_merge(arena, fusion, producer, consumer, &reason);
+    if (!merged)
+        return reason;
+    double apart =
+        kernel_seconds(arena, producer, &fusion->rates) + kernel_seconds(arena, consumer, &fusion->rates);
+    double change = kernel_seconds(arena, merged, &fusion->rates) / apart - 1;
+    if (consumer->product && kernel_last(producer)->id < consumer->product->id)
+        return "it would be a prologue, which only a measurement can favour";
+    if (change >= 0)
+        return arena_printf(arena, "their work outside products is estimated to take %.0f%% longer together",
+                            100 * change);
+    return "it could be, but the plan, max_spills or a limit on a kernel's size keeps them apart";
+}
+
+/* A kernel goes by the last launch that it makes. */
+typedef struct {
+    const Kernel *kernel;
+    const char *name;
+} Named;
+
+static void report_neighbours(Text *text, const Fusion *fusion, const Kernel *kernel,
+                              const Named *const *makers)
+{
+    Arena *work = arena_create(text->arena);
+    Map seen = {work};
+    LIST_EACH (read, kernel->reads) {
+        const Named *maker = makers[(*read)->id];
+        if (!maker || map_find(&seen, &maker, sizeof maker))
+            continue;
+        *map_place(&seen, &maker, sizeof maker) = work;
+        text_add(text, "    not fused with %s: %s\n", maker->name,
+                 stage_is_concatenation(*read) && kernel_last(maker->kernel)->id < (*read)->id
+                     ? "it reads a concatenation that is written in slices"
+                     : why_apart(work, fusion, maker->kernel, kernel));
+    }
+    arena_destroy(work);
+}
+
+void report_fusion(Text *text, const Compiled *compiled)
+{
+    Arena *arena = text->arena;
+    Fusion fusion = compiled->lowered->fusion;
+    int stages = fusion.loops->stages.count;
+    fusion.is_member = NEW_ARRAY(arena, bool, stages);
+    LIST_EACH (kernel, compiled->kernels)
+        LIST_EACH (read, (*kernel)->reads)
+            fusion.is_member[(*read)->id] = true;
+    const Named **makers = NEW_ARRAY(arena, const Named *, stages);
+    StepList steps = compiled->program.steps;
+    for (int i = 0; i < steps.count; i++) {
+        const Launch *launch = steps.items[i];
+        if (i + 1 < steps.count && steps.items[i + 1]->site == launch->site)
+            continue;
+        const Kernel *kernel = launch->site->kernel;
+        Named *named = NEW(arena, Named);
+        *named = (Named){kernel, arena_printf(arena, "launch %d", i)};
+        text_add(text, "%s, %s: %s\n", named->name, launch->unit->entries.items[launch->entry].name,
+                 launch->site->summary);
+        report_neighbours(text, &fusion, kernel, makers);
+        LIST_EACH (store, kernel->stores)
+            makers[(store->stage->whole ? store->stage->whole : store->stage)->id] = named;
     }
 }
 

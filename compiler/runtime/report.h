@@ -8,6 +8,7 @@
 hone_facts report_facts(Arena *arena, const Compiled *compiled);
 
 void report_loops(Text *text, const Compiled *compiled);
+void report_fusion(Text *text, const Compiled *compiled);
 void report_source(Text *text, const Compiled *compiled);
 
 #endif

@@ -1,43 +1,47 @@
-/* Small programs with known answers, for what generated loops have got wrong. */
+/* The CPU loop forms and parameters that only suit shapes larger than random graphs have. */
 #include "support/protect.h"
+#include "support/text_program.h"
 
-/* Runs a graph with one input and one output on the CPU, and returns the output's first element. */
-static double first_output(const char *text, const double *values)
+typedef struct {
+    const char *schedule, *statements;
+} Case;
+
+static const Case CASES[] = {
+    {"tiles",
+     "input x: f32[2, 37, 5, 61]; input b: f32[37]; output aten.add(aten.permute(x, [0, 2, 3, 1]), b)"},
+    {"tiles",
+     "input x: bf16[300, 32]; input y: f64[300, 32]; output aten.t(x), aten.t(y), aten.t(aten.gt(y, 0))"},
+    {"tiles", "size n in [1, 99] hint 19; input x: f32[n, 40]; output aten.t(aten.constant_pad_nd(x, [1, 2, "
+              "3, 0], 7))"},
+    {"columns width=2", "input x: f32[300, 70]; output aten.sum.dim_IntList(x, [0]), aten.argmax(x, 0)"},
+    {"columns width=4", "input x: f32[2, 33, 150]; output aten.log_softmax(x, 1)"},
+    {"columns", "size n in [0, 999] hint 40; input x: f32[n, 3, 64]; output aten.var.dim(aten.slice(x, 1, 0, "
+                "2), [0, 1])"},
+    {"rows keep=1 prefetch=1 stream=1", "input x: f32[700, 1021]; output aten.softmax(x, -1)"},
+    {"across stream=1", "input x: f32[530001]; output aten.neg(x), map.cast(x, dtype=bf16)"},
+    {"rows together=8", "output for i in range(6) { input x: f32[5, 70]; yield aten.amax(x, [1]) }"},
+};
+
+static void check_cases(Arena *arena, const char *architecture, int count)
 {
-    hone_error error;
-    hone_model *model = hone_model_parse(text, "test", NULL, &error);
-    hone_target *target = model ? hone_target_open(HONE_CPU, NULL, 0, &error) : NULL;
-    hone_program *program = target ? hone_compile(model, target, NULL, NULL, &error) : NULL;
-    hone_runner *runner = program ? hone_runner_create(program, &error) : NULL;
-    cr_assert(runner, "%s", error.message);
-    int count;
-    hone_tensor input = hone_program_inputs(program, &count)->tensor, output = {0};
-    cr_assert(input.data = hone_memory_allocate(target, hone_tensor_bytes(&input), &error));
-    hone_tensor_set(&input, 0, hone_tensor_count(&input), values);
-    cr_assert(hone_run(runner, &input, &output, NULL, &error), "%s", error.message);
-    double first;
-    hone_tensor_get(&output, 0, 1, &first);
-    hone_memory_free(target, input.data);
-    hone_runner_free(runner);
-    hone_program_free(program);
-    hone_target_free(target);
-    hone_model_free(model);
-    return first;
+    for (const Case *each = CASES; each < CASES + count; each++) {
+        Subject subject = subject_create(arena, architecture, each->statements, "");
+        hone_program *program = subject_compile(&subject, NULL);
+        int choice_count;
+        const char *key =
+            hone_program_choices(program, &choice_count)[program_choice(program, HONE_TIER_KERNEL)].key;
+        program = subject_compile(&subject, subject_plan(&subject, key, each->schedule));
+        for (int misalignment = 0; misalignment <= 8; misalignment += 8)
+            program_check(arena, program, misalignment, each->statements);
+    }
 }
 
-Test(loop_forms, wrap_a_narrow_product_before_its_epilogue, .timeout = 60)
+ARENA_TEST(loop_forms, agree_on_this_processor)
 {
-    /* 81 + 64 is -111 as an i8. */
-    const char *text = "hone 1\ngraph g {\n input x: i8[1, 1, 2]\n"
-                       " output map.abs(contract(x, permute(x, axes=[0, 2, 1])))\n}\n";
-    cr_expect_eq(first_output(text, (double[]){9, 8}), 111);
+    check_cases(arena, NULL, COUNT_OF(CASES));
 }
 
-Test(loop_forms, keep_a_long_sum_accurate, .timeout = 60)
+ARENA_TEST(loop_forms, agree_in_the_portable_form)
 {
-    /* One float32 accumulator a lane would be off by over 0.1%. */
-    const char *text = "hone 1\ngraph g {\n input x: f32[1, 4]\n"
-                       " output aten.sum(expand(x, sizes=[8388608, 4]))\n}\n";
-    double sum = first_output(text, (double[]){0.1, 0.1, 0.1, 0.1}), exact = (double)0.1F * 4 * 8388608;
-    cr_expect_float_eq(sum, exact, 1e-5 * exact);
+    check_cases(arena, "portable", 4);
 }

@@ -21,7 +21,7 @@ static const struct {
     [FLAG_INPUTS] = {"inputs", "FILE", "Safetensors, under the model's input names", VALUE_TEXT},
     [FLAG_OUTPUTS] = {"outputs", "FILE", "Safetensors to write: output_0, output_1, ...", VALUE_TEXT},
     [FLAG_OUTPUT] = {"output", "FILE", "The file to write", VALUE_TEXT, 'o'},
-    [FLAG_STAGE] = {"stage", "graph|loops|program|source|facts", "What to show", VALUE_WORD},
+    [FLAG_STAGE] = {"stage", "graph|loops|program|source|fusion|facts", "What to show", VALUE_WORD},
     [FLAG_TARGET] = {"target", "ARCH", "Compile for avx512, avx2, portable, sm_80, sm_90a, ...", VALUE_TEXT},
     [FLAG_PLAN] = {"plan", "FILE", "Use this plan, not the store's winners", VALUE_TEXT},
     [FLAG_REPEAT] = {"repeat", "N", "Make N calls, and report their mean time", VALUE_COUNT},

@@ -18,7 +18,8 @@ static const Command commands[] = {
     },
     {
         .name = "show",
-        .synopsis = "hone show MODEL --stage graph|loops|program|source|facts [--target ARCH] [--plan FILE]",
+        .synopsis =
+            "hone show MODEL --stage graph|loops|program|source|fusion|facts [--target ARCH] [--plan FILE]",
         .purpose = "Print one stage of a model's compilation.",
         .examples = "  hone show resnet18.pt2 --stage facts\n"
                     "  hone show suites/resnet18.hone --case b1 --stage source --target sm_90a\n",

@@ -9,9 +9,10 @@ static json_t *launches_json(const hone_facts *facts)
     for (int i = 0; i < facts->kernel_count; i++) {
         const hone_kernel *kernel = &facts->kernels[i];
         json_t *registers = kernel->registers < 0 ? json_null() : json_integer(kernel->registers);
-        json_array_append_new(launches, json_pack("{s:o, s:o, s:o, s:i}", "name", json_text(kernel->name),
-                                                  "origins", json_text(kernel->origins), "registers",
-                                                  registers, "spills", kernel->spills));
+        json_array_append_new(launches,
+                              json_pack("{s:o, s:o, s:o, s:i, s:b}", "name", json_text(kernel->name),
+                                        "origins", json_text(kernel->origins), "registers", registers,
+                                        "spills", kernel->spills, "over_max_spills", kernel->over_limit));
     }
     return launches;
 }
@@ -56,8 +57,8 @@ static void print_facts(json_t *all, const hone_facts *facts)
     for (int i = 0; i < facts->kernel_count; i++) {
         const hone_kernel *kernel = &facts->kernels[i];
         g_autofree char *registers = g_strdup_printf("%d", kernel->registers);
-        printf("%-*s  %9s  %6d  %s\n", width, kernel->name, kernel->registers < 0 ? "-" : registers,
-               kernel->spills, kernel->origins);
+        printf("%-*s  %9s  %6d  %s%s\n", width, kernel->name, kernel->registers < 0 ? "-" : registers,
+               kernel->spills, kernel->over_limit ? "(above max_spills) " : "", kernel->origins);
     }
 }
 
@@ -81,9 +82,10 @@ static bool show_text(const Compiled *compiled, const char *name, bool as_json, 
     static const char *const names[] = {[HONE_STAGE_GRAPH] = "graph",
                                         [HONE_STAGE_LOOPS] = "loops",
                                         [HONE_STAGE_PROGRAM] = "program",
-                                        [HONE_STAGE_SOURCE] = "source"};
+                                        [HONE_STAGE_SOURCE] = "source",
+                                        [HONE_STAGE_FUSION] = "fusion"};
     hone_stage stage = HONE_STAGE_GRAPH;
-    while (stage < HONE_STAGE_SOURCE && strcmp(names[stage], name) != 0)
+    while (stage < HONE_STAGE_FUSION && strcmp(names[stage], name) != 0)
         stage++;
     const char *text = hone_program_text(compiled->program, stage, error);
     if (!text)

@@ -176,3 +176,25 @@ INLINE vf64 swap_f64(vf64 v, int distance)
 {
     return (vf64)swap_i64((vi64)v, distance);
 }
+
+/* Lane j of vector i changes places with lane i of vector j. */
+#define DEFINE_TRANSPOSE(C)                                                       \
+    INLINE void transpose_##C(v##C *tile)                                         \
+    {                                                                             \
+        UNROLLED (step, __builtin_ctz(LANES)) {                                   \
+            const int distance = 1 << step;                                       \
+            const vb8 upper = (lane_numbers() & distance) != 0;                   \
+            UNROLLED (i, LANES) {                                                 \
+                if (i & distance)                                                 \
+                    continue;                                                     \
+                const v##C a = tile[i], b = tile[i + distance];                   \
+                tile[i] = select_##C(upper, swap_##C(b, distance), a);            \
+                tile[i + distance] = select_##C(upper, b, swap_##C(a, distance)); \
+            }                                                                     \
+        }                                                                         \
+    }
+DEFINE_TRANSPOSE(b8)
+DEFINE_TRANSPOSE(i32)
+DEFINE_TRANSPOSE(i64)
+DEFINE_TRANSPOSE(f32)
+DEFINE_TRANSPOSE(f64)

@@ -47,7 +47,7 @@ DEFINE_UNARY(vf32, narrow_bf16, vf32, (vf32)(round_upper_half(a) & 0xffff0000))
 DEFINE_UNARY(Bits16, pack_bf16, vf32, pack_16((vi32)(round_upper_half(a) >> 16)))
 DEFINE_UNARY(Bits8, pack_b8, vb8, pack_8(a & 1))
 
-/* Stores that bypass the caches. Other threads may see them late, unless stream_fence follows. */
+/* Stores that bypass the caches, if aligned. Other threads may see them late, unless stream_fence follows. */
 #if LANES == 4
 #define STREAM(to, bits) __builtin_memcpy(to, &(bits), sizeof(bits))
 #define stream_fence() ((void)0)
@@ -103,7 +103,10 @@ INLINE void stream_bytes(void *to, const void *from, int bytes)
     INLINE void stream_##T(T *to, v##C v)                                                            \
     {                                                                                                \
         Bits##width bits = pack(v);                                                                  \
-        STREAM(to, bits);                                                                            \
+        if ((u64)to % sizeof bits == 0)                                                              \
+            STREAM(to, bits);                                                                        \
+        else                                                                                         \
+            store_##T(to, v, LANES);                                                                 \
     }
 DEFINE_STORAGE(b8, b8, 8, unpack_b8, pack_b8)
 DEFINE_STORAGE(u8, i32, 8, unpack_u8, pack_8)
