@@ -1,5 +1,5 @@
 # libhone. A folder includes only those before it.
-set(folders base sym graph ops import passes loops fuse codegen cpu cuda runtime api)
+set(folders base sym graph ops import passes grad loops fuse codegen cpu cuda runtime api)
 
 list(TRANSFORM folders APPEND "/*.c" OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
