@@ -1,5 +1,5 @@
 /* hone.h: compiling, building and inspecting programs. */
-#include "api/objects.h"
+#include "api/train.h"
 #include "graph/print.h"
 #include "runtime/report.h"
 #include "runtime/spill_limit.h"
@@ -20,10 +20,10 @@ typedef struct {
     StringList list;
 } Query;
 
-static hone_program *wrap(Arena *arena, hone_target *target, const Graph *source, const Compiled *compiled)
+hone_program *program_wrap(Arena *arena, hone_target *target, const Graph *source, const Compiled *compiled)
 {
     hone_program *program = NEW(arena, hone_program);
-    *program = (hone_program){arena, target, source, compiled, compiled ? compiled->lowered->key : ""};
+    *program = (hone_program){arena, target, source, compiled, .key = compiled ? compiled->lowered->key : ""};
     Interface interface = compiled ? compiled->program.interface : interface_of_graph(arena, source);
     LIST_EACH (port, interface.inputs)
         LIST_PUSH(arena, program->inputs, (hone_named_tensor){port->name, port_tensor(port, NULL)});
@@ -35,15 +35,24 @@ static hone_program *wrap(Arena *arena, hone_target *target, const Graph *source
     return program;
 }
 
+hone_program *program_compile(Arena *arena, hone_target *target, const Graph *graph, const Options *options,
+                              const Plan *plan)
+{
+    if (!target->device)
+        return program_wrap(arena, target, graph, NULL);
+    const Lowered *lowered = compile_lower(arena, graph, target->device, options);
+    return program_wrap(arena, target, lowered->source, spill_limit_compile_whole(arena, lowered, plan));
+}
+
 static void *compile(Arena *arena, void *data)
 {
     const Compilation *request = data;
-    if (!request->target->device)
-        return wrap(arena, request->target, request->model->graph, NULL);
+    const Graph *graph = request->model->graph;
+    const Plan *plan = request->plan ? &request->plan->plan : NULL;
     Options options = request->options ? request->options->options : options_default();
-    const Lowered *lowered = compile_lower(arena, request->model->graph, request->target->device, &options);
-    return wrap(arena, request->target, lowered->source,
-                spill_limit_compile_whole(arena, lowered, request->plan ? &request->plan->plan : NULL));
+    if (options.train)
+        return step_compile(arena, request->target, training_prepare(arena, graph, &options), plan);
+    return program_compile(arena, request->target, graph, &options, plan);
 }
 
 hone_program *hone_compile(const hone_model *model, hone_target *target, const hone_options *options,
@@ -64,25 +73,35 @@ typedef struct {
     int count;
 } Programs;
 
+typedef struct {
+    LIST(Unit *) units;
+    LIST(Arena *) owners;
+} Work;
+
+static void add_units(Arena *arena, Work *work, const hone_program *program)
+{
+    for (int pass = 0; program->step && pass < PASS_COUNT; pass++)
+        add_units(arena, work, hone_program_pass(program, pass));
+    for (int u = 0; program->compiled && u < program->compiled->program.units.count; u++) {
+        LIST_PUSH(arena, work->units, program->compiled->program.units.items[u]);
+        LIST_PUSH(arena, work->owners, program->arena);
+    }
+}
+
 static void build(Arena *arena, void *data)
 {
     const Programs *all = data;
-    LIST(Unit *) units = {0};
-    LIST(Arena *) owners = {0};
+    Work work = {0};
     for (int i = 0; i < all->count; i++) {
-        const hone_program *program = all->programs[i];
-        if (program->target != all->programs[0]->target)
+        if (all->programs[i]->target != all->programs[0]->target)
             fail("programs that are built together must share a target");
-        for (int u = 0; program->compiled && u < program->compiled->program.units.count; u++) {
-            LIST_PUSH(arena, units, program->compiled->program.units.items[u]);
-            LIST_PUSH(arena, owners, program->arena);
-        }
+        add_units(arena, &work, all->programs[i]);
     }
-    if (!units.count)
+    if (!work.units.count)
         return;
     Device *device = all->programs[0]->target->device;
-    device->backend->build(device, units.items, owners.items, units.count);
-    LIST_EACH (unit, units)
+    device->backend->build(device, work.units.items, work.owners.items, work.units.count);
+    LIST_EACH (unit, work.units)
         if ((*unit)->failure)
             fail("kernel %s does not compile: %s", (*unit)->entries.items[0].name, (*unit)->failure);
 }
@@ -125,22 +144,29 @@ static const Compiled *compiled_of(const hone_program *program)
     return program->compiled;
 }
 
+void program_print_stage(Text *text, const hone_program *program, hone_stage stage)
+{
+    if (stage == HONE_STAGE_GRAPH)
+        graph_print(text, program->source);
+    else if (program->step)
+        step_print(text, program, stage);
+    else if (stage == HONE_STAGE_LOOPS)
+        report_loops(text, compiled_of(program));
+    else if (stage == HONE_STAGE_PROGRAM)
+        program_print(text, &compiled_of(program)->program);
+    else if (stage == HONE_STAGE_FUSION)
+        report_fusion(text, compiled_of(program));
+    else if (compiled_of(program)->lowered->options.benchmark_kernel)
+        standalone_print(text, compiled_of(program));
+    else
+        report_source(text, compiled_of(program));
+}
+
 static void print_stage(void *data)
 {
     Query *query = data;
     Text text = {query->program->arena};
-    if (query->index == HONE_STAGE_GRAPH)
-        graph_print(&text, query->program->source);
-    else if (query->index == HONE_STAGE_LOOPS)
-        report_loops(&text, compiled_of(query->program));
-    else if (query->index == HONE_STAGE_PROGRAM)
-        program_print(&text, &compiled_of(query->program)->program);
-    else if (query->index == HONE_STAGE_FUSION)
-        report_fusion(&text, compiled_of(query->program));
-    else if (compiled_of(query->program)->lowered->options.benchmark_kernel)
-        standalone_print(&text, compiled_of(query->program));
-    else
-        report_source(&text, compiled_of(query->program));
+    program_print_stage(&text, query->program, query->index);
     query->text = text_string(&text);
 }
 
@@ -151,13 +177,17 @@ const char *hone_program_text(hone_program *program, hone_stage stage, hone_erro
     return query.text;
 }
 
+const hone_facts *program_facts(hone_program *program)
+{
+    program_build(program);
+    hone_facts facts =
+        program->step ? step_facts(program) : report_facts(program->arena, compiled_of(program));
+    return program->facts = COPY_ARRAY(program->arena, &facts, 1);
+}
+
 static void find_facts(void *data)
 {
-    hone_program *program = data;
-    const Compiled *compiled = compiled_of(program);
-    program_build(program);
-    hone_facts facts = report_facts(program->arena, compiled);
-    program->facts = COPY_ARRAY(program->arena, &facts, 1);
+    program_facts(data);
 }
 
 const hone_facts *hone_program_facts(hone_program *program, hone_error *error)
@@ -175,19 +205,29 @@ const hone_choice *hone_program_choices(const hone_program *program, int *count)
     return program->choices.items;
 }
 
-static const Choice *choice_of(const Query *query)
+static int checked_choice(const Query *query)
 {
     if (query->index < 0 || query->index >= query->program->choices.count)
         fail("the program has %d choices, and none numbered %d", query->program->choices.count, query->index);
-    return map_find_text(&query->program->compiled->choice_of,
-                         query->program->choices.items[query->index].key);
+    return query->index;
+}
+
+static const Choice *choice_of(const hone_program *program, int choice)
+{
+    return map_find_text(&program->compiled->choice_of, program->choices.items[choice].key);
+}
+
+StringList program_candidates(hone_program *program, int choice)
+{
+    if (program->step)
+        return step_candidates(program, choice);
+    return compile_candidates(program->arena, program->compiled, choice_of(program, choice));
 }
 
 static void list_candidates(void *data)
 {
     Query *query = data;
-    const Choice *choice = choice_of(query);
-    query->list = compile_candidates(query->program->arena, query->program->compiled, choice);
+    query->list = program_candidates(query->program, checked_choice(query));
     LIST_PUSH(query->program->arena, query->list, NULL); /* so that even an empty list is not NULL */
 }
 
@@ -199,13 +239,19 @@ const char *const *hone_program_candidates(hone_program *program, int choice, in
     return listed ? query.list.items : NULL;
 }
 
+hone_program *program_piece(Arena *arena, const hone_program *program, int choice, const char *value)
+{
+    if (program->step)
+        return step_piece(arena, program, choice, value);
+    return program_wrap(
+        arena, program->target, program->source,
+        spill_limit_compile_piece(arena, program->compiled, choice_of(program, choice), value));
+}
+
 static void *cut_piece(Arena *arena, void *data)
 {
     const Query *query = data;
-    const hone_program *whole = query->program;
-    const Choice *choice = choice_of(query);
-    return wrap(arena, whole->target, whole->source,
-                spill_limit_compile_piece(arena, whole->compiled, choice, query->text));
+    return program_piece(arena, query->program, checked_choice(query), query->text);
 }
 
 hone_program *hone_program_piece(hone_program *program, int choice, const char *value, hone_error *error)

@@ -1,14 +1,15 @@
 /* hone.h: running programs, on their device or exactly. */
-#include "api/objects.h"
+#include "api/train.h"
 #include "runtime/reference.h"
 #include "runtime/runner.h"
 
 struct hone_runner {
     Arena *arena;
     hone_program *program;
-    Runner *runner; /* NULL for the interpreter */
-    Arena *results; /* the interpreter's last outputs */
-    void **own;     /* where each of those lies, if it is in `results` */
+    Runner *runner;   /* NULL for the interpreter */
+    StepRunner *step; /* in its place, for a training step */
+    Arena *results;   /* the interpreter's last outputs */
+    void **own;       /* where each of those lies, if it is in `results` */
 };
 
 typedef struct {
@@ -18,15 +19,21 @@ typedef struct {
     hone_tensor *outputs;
 } Request;
 
-static void *create_runner(Arena *arena, void *data)
+hone_runner *program_runner(Arena *arena, hone_program *program)
 {
-    hone_program *program = data;
     hone_runner *runner = NEW(arena, hone_runner);
     *runner = (hone_runner){arena, program, .own = NEW_ARRAY(arena, void *, program->outputs.count)};
     program_build(program);
     if (program->compiled)
         runner->runner = runner_create(arena, program->target->device, &program->compiled->program);
+    else if (program->step)
+        runner->step = step_runner_create(arena, program);
     return runner;
+}
+
+static void *create_runner(Arena *arena, void *program)
+{
+    return program_runner(arena, program);
 }
 
 hone_runner *hone_runner_create(hone_program *program, hone_error *error)
@@ -64,6 +71,8 @@ static void interpret(void *data)
 bool hone_run(hone_runner *runner, const hone_tensor *inputs, hone_tensor *outputs, void *stream,
               hone_error *error)
 {
+    if (runner->step)
+        return step_run(runner->step, inputs, outputs, stream, error);
     if (runner->runner)
         return runner_run(runner->runner, inputs, outputs, stream, error);
     return fail_protect(interpret, &(Request){NULL, runner, inputs, outputs}, error);

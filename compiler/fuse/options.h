@@ -4,6 +4,15 @@
 
 #include "base/text.h"
 
+enum { MAX_POSITIONS = 4096 };
+
+/* A set of small numbers. */
+typedef struct {
+    uint8_t bits[MAX_POSITIONS / 8];
+} Positions;
+
+bool positions_have(const Positions *positions, int position);
+
 typedef struct {
     int64_t max_fusion_size;
     int64_t realize_reads_threshold, realize_opcount_threshold;
@@ -11,6 +20,9 @@ typedef struct {
     int64_t benchmark_fusion, benchmark_kernel;
     int64_t max_spills, dynamic_scale_rblock;
     int64_t matmul_precision, conv_precision;
+    int64_t train;
+    double activation_memory_budget; /* a share up to 1, and bytes above that */
+    Positions static_lifetime_input_indices;
 } Options;
 
 enum { PRECISION_HIGHEST, PRECISION_HIGH };

@@ -164,7 +164,8 @@ bool hone_build(hone_program *const *programs, int count, hone_error *error);
 /* Identifies the problem: its ops, types and sizes, but no names, weights or options. */
 const char *hone_program_key(const hone_program *program);
 
-/* Inputs and outputs, with NULL data. A dynamic size is given as its example value. */
+/* Inputs and outputs. A dynamic size is given as its example value. Data is NULL, but for a parameter's,
+ * which is its value in the model: in host memory, and not to be written. */
 const hone_named_tensor *hone_program_inputs(const hone_program *program, int *count);
 const hone_named_tensor *hone_program_outputs(const hone_program *program, int *count);
 
@@ -199,6 +200,12 @@ typedef struct {
     double bytes;         /* least traffic: each input, weight and output once */
     hone_dtype precision; /* the narrowest floating-point type that it multiplies or rounds in */
     bool tf32;            /* whether some float32 product may be computed in TF32 */
+
+    /* Of a training step: the names of the values that the backward pass takes from the forward pass, and
+     * their bytes, but for those of parameters and static inputs. */
+    const char *const *saved;
+    int saved_count;
+    int64_t saved_bytes;
 } hone_facts;
 
 /* Builds the program if need be, since spills come from the compiler. */
@@ -207,6 +214,7 @@ const hone_facts *hone_program_facts(hone_program *program, hone_error *error);
 /* ---- Choices ---- */
 
 typedef enum {
+    HONE_TIER_GRAPH,  /* what a training step saves for its backward pass; the other tiers depend on it */
     HONE_TIER_REGION, /* how a region's values are stored and grouped into kernels */
     HONE_TIER_KERNEL, /* a kernel's template and parameters; these depend on the region tier */
 } hone_tier;
@@ -220,7 +228,7 @@ typedef struct {
     int uses; /* how many times the problem occurs in the program */
 } hone_choice;
 
-/* Each distinct choice once, regions first. */
+/* Each distinct choice once, in the order of the tiers. */
 const hone_choice *hone_program_choices(const hone_program *program, int *count);
 
 /* The legal values of a choice other than the one in force, the most promising first. */
@@ -236,6 +244,22 @@ hone_program *hone_program_piece(hone_program *program, int choice, const char *
  * floating-point type, and stay valid until the next such call on this program. */
 bool hone_program_exact(hone_program *program, const hone_tensor *inputs, hone_tensor *outputs,
                         hone_error *error);
+
+/* ---- Training ----
+ *
+ * With the option train=true, a program is a step: a forward pass and then a backward pass.
+ *
+ * Its inputs are the model's, then the parameters, and then grad_NAME for each output that has a gradient.
+ * Its outputs are the model's, and then grad_NAME for each floating-point input and each parameter. */
+
+typedef enum { HONE_FORWARD, HONE_BACKWARD } hone_pass;
+
+/* One pass of a step, to be run apart. It belongs to the step; it is NULL for any other program.
+ *
+ * The forward pass takes the model's inputs and the parameters, and gives the model's outputs and then
+ * more saved values. The backward pass gives the gradients. Each of its inputs is, by name, an input of the
+ * step or an output of the forward pass, and must not have changed since that ran. */
+hone_program *hone_program_pass(const hone_program *program, hone_pass pass);
 
 /* ---- Running ---- */
 

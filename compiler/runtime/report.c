@@ -28,7 +28,7 @@ static double product_flops(const Stage *product)
     return 2 * depth * stage_count(product);
 }
 
-static void note_precision(hone_facts *facts, DType dtype)
+void report_precision(hone_facts *facts, DType dtype)
 {
     static const int COARSENESS[DTYPE_COUNT] = {[HONE_F32] = 1, [HONE_F16] = 2, [HONE_BF16] = 3};
     if (COARSENESS[dtype] > COARSENESS[facts->precision])
@@ -39,9 +39,9 @@ static void add_work(hone_facts *facts, const Compiled *compiled, const Kernel *
 {
     const Lowered *lowered = compiled->lowered;
     LIST_EACH (stage, kernel->computed)
-        note_precision(facts, (*stage)->type.dtype);
+        report_precision(facts, (*stage)->type.dtype);
     for (int i = 0; kernel->product && i < kernel->product->node->operand_count; i++)
-        note_precision(facts, kernel->operands[i].type.dtype);
+        report_precision(facts, kernel->operands[i].type.dtype);
     facts->tf32 |=
         kernel->product && product_may_use_tf32(lowered->device, &lowered->options, kernel->product);
     if (kernel_last(kernel)->constant)

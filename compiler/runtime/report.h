@@ -11,4 +11,7 @@ void report_loops(Text *text, const Compiled *compiled);
 void report_fusion(Text *text, const Compiled *compiled);
 void report_source(Text *text, const Compiled *compiled);
 
+/* Coarsens the facts' precision to `dtype`, if that is a coarser floating-point type. */
+void report_precision(hone_facts *facts, DType dtype);
+
 #endif
