@@ -47,7 +47,7 @@ hone_program *program_compile(Arena *arena, hone_target *target, const Graph *gr
                               const Plan *plan);
 void program_build(hone_program *program);
 void program_print_stage(Text *text, const hone_program *program, hone_stage stage);
-const hone_facts *program_facts(hone_program *program);
+const hone_facts *program_gather_facts(hone_program *program);
 StringList program_candidates(hone_program *program, int choice);
 hone_program *program_piece(Arena *arena, const hone_program *program, int choice, const char *value);
 hone_runner *program_runner(Arena *arena, hone_program *program);

@@ -177,7 +177,7 @@ const char *hone_program_text(hone_program *program, hone_stage stage, hone_erro
     return query.text;
 }
 
-const hone_facts *program_facts(hone_program *program)
+const hone_facts *program_gather_facts(hone_program *program)
 {
     program_build(program);
     hone_facts facts =
@@ -187,7 +187,7 @@ const hone_facts *program_facts(hone_program *program)
 
 static void find_facts(void *data)
 {
-    program_facts(data);
+    program_gather_facts(data);
 }
 
 const hone_facts *hone_program_facts(hone_program *program, hone_error *error)

@@ -140,8 +140,8 @@ static void add_facts(Arena *arena, hone_facts *sum, const hone_facts *more)
 hone_facts step_facts(hone_program *program)
 {
     const Step *step = program->step;
-    hone_facts facts = *program_facts(step->passes[HONE_FORWARD]);
-    add_facts(program->arena, &facts, program_facts(step->passes[HONE_BACKWARD]));
+    hone_facts facts = *program_gather_facts(step->passes[HONE_FORWARD]);
+    add_facts(program->arena, &facts, program_gather_facts(step->passes[HONE_BACKWARD]));
     facts.key = program->key;
     facts.planned_choices = 0;
     LIST_EACH (choice, program->choices)

@@ -178,10 +178,10 @@ static void check_small_network(Arena *arena, hone_device device)
               "parameters have values");
     const int64_t sizes[] = {3};
     check_step(arena, step, (RandomCall){sizes, draw_inputs(arena, step, sizes)}, 1e-4, "the network");
-    const hone_facts *facts = program_facts(step);
+    const hone_facts *facts = program_gather_facts(step);
     cr_expect_eq(facts->kernel_count,
-                 program_facts(hone_program_pass(step, HONE_FORWARD))->kernel_count +
-                     program_facts(hone_program_pass(step, HONE_BACKWARD))->kernel_count);
+                 program_gather_facts(hone_program_pass(step, HONE_FORWARD))->kernel_count +
+                     program_gather_facts(hone_program_pass(step, HONE_BACKWARD))->kernel_count);
     cr_expect(facts->saved_count > 0 && facts->saved_bytes > 0);
 }
 

@@ -16,6 +16,8 @@ typedef enum {
     FLAG_STAGE,
     FLAG_TARGET,
     FLAG_PLAN,
+    FLAG_GRAD,
+    FLAG_TRAIN,
     FLAG_REPEAT,
     FLAG_BUDGET,
     FLAG_NO_TUNE,

@@ -1,12 +1,15 @@
 /* The `bench` program: tunes and times models, and looks into what it found. */
 #include "cli/commands.h"
 
-enum { SELECTING_FLAGS = COMPILER_FLAGS | ONLY(FLAG_SUITE) | ONLY(FLAG_MODEL) | ONLY(FLAG_CASE) };
+enum {
+    SELECTING_FLAGS =
+        COMPILER_FLAGS | ONLY(FLAG_SUITE) | ONLY(FLAG_MODEL) | ONLY(FLAG_CASE) | ONLY(FLAG_TRAIN)
+};
 
 static const Command commands[] = {
     {
         .name = "",
-        .synopsis = "bench --suite NAME|all [--case NAME] | --model MODEL [--inputs FILE]...",
+        .synopsis = "bench --suite NAME|all [--case NAME] | --model MODEL [--inputs FILE]... [--train]",
         .purpose = "Search for the fastest plan of each case, time it, and store the run.",
         .examples = "  bench --suite resnet18\n"
                     "  bench --suite resnet18 --case b1 --budget 10 --json\n"

@@ -6,25 +6,26 @@ enum { SHARED_FLAGS = COMPILER_FLAGS | ONLY(FLAG_CASE) | ONLY(FLAG_PLAN) | ONLY(
 static const Command commands[] = {
     {
         .name = "run",
-        .synopsis = "hone run MODEL --inputs FILE --outputs FILE [--repeat N] [--plan FILE]",
+        .synopsis = "hone run MODEL --inputs FILE --outputs FILE [--grad] [--repeat N] [--plan FILE]",
         .purpose = "Run a .pt2 archive or a .hone text graph, with the store's winners.",
         .examples =
             "  hone run resnet18.pt2 --inputs in.safetensors --outputs out.safetensors\n"
             "  hone run resnet18.pt2 --inputs in.safetensors --outputs out.safetensors --device reference\n",
         .takes_model = true,
-        .allowed = SHARED_FLAGS | ONLY(FLAG_INPUTS) | ONLY(FLAG_OUTPUTS) | ONLY(FLAG_REPEAT),
+        .allowed =
+            SHARED_FLAGS | ONLY(FLAG_INPUTS) | ONLY(FLAG_OUTPUTS) | ONLY(FLAG_GRAD) | ONLY(FLAG_REPEAT),
         .required = ONLY(FLAG_OUTPUTS),
         .run = command_run,
     },
     {
         .name = "show",
-        .synopsis =
-            "hone show MODEL --stage graph|loops|program|source|fusion|facts [--target ARCH] [--plan FILE]",
+        .synopsis = "hone show MODEL --stage graph|loops|program|source|fusion|facts [--train] [--target "
+                    "ARCH] [--plan FILE]",
         .purpose = "Print one stage of a model's compilation.",
         .examples = "  hone show resnet18.pt2 --stage facts\n"
                     "  hone show suites/resnet18.hone --case b1 --stage source --target sm_90a\n",
         .takes_model = true,
-        .allowed = SHARED_FLAGS | ONLY(FLAG_STAGE) | ONLY(FLAG_TARGET),
+        .allowed = SHARED_FLAGS | ONLY(FLAG_STAGE) | ONLY(FLAG_TRAIN) | ONLY(FLAG_TARGET),
         .required = ONLY(FLAG_STAGE),
         .run = command_show,
     },

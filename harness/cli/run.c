@@ -8,11 +8,14 @@ static Tensors *load_inputs(const Compiled *compiled, const char *path, hone_err
 {
     int count;
     const hone_named_tensor *wanted = hone_program_inputs(compiled->program, &count);
-    if (!path && count > 0) {
-        refuse(error, "the model takes inputs, such as %s: give them with --inputs FILE", wanted[0].name);
-        return NULL;
-    }
     g_autofree hone_tensor *inputs = g_new0(hone_tensor, (guint)count);
+    for (int i = 0; i < count && !path; i++) {
+        inputs[i] = wanted[i].tensor;
+        if (!inputs[i].data) {
+            refuse(error, "the model takes inputs, such as %s: give them with --inputs FILE", wanted[i].name);
+            return NULL;
+        }
+    }
     g_autoptr(hone_tensor_file) file = path ? hone_tensor_file_open(path, error) : NULL;
     if (path && (!file || !hone_inputs_match(compiled->program, file, path, inputs, error)))
         return NULL;

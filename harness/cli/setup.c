@@ -38,15 +38,26 @@ hone_target *setup_target(const Arguments *arguments, hone_error *error)
     return gpu ? gpu : hone_target_open(HONE_CPU, NULL, threads, error);
 }
 
+static bool apply_annotation(hone_options *options, const char *annotation, const char *prefix,
+                             hone_error *error)
+{
+    if (g_str_has_prefix(annotation, "train="))
+        return options_apply(options, annotation, error);
+    return !g_str_has_prefix(annotation, prefix) ||
+           options_apply(options, annotation + strlen(prefix), error);
+}
+
 hone_options *setup_options(const Arguments *arguments, const char *const *annotations, hone_device device,
                             hone_error *error)
 {
     g_autoptr(hone_options) options = hone_options_create(error);
     g_autofree char *prefix = g_strconcat(device_name(device), ".", NULL);
     for (; options && annotations && *annotations; annotations++)
-        if (g_str_has_prefix(*annotations, prefix) &&
-            !options_apply(options, *annotations + strlen(prefix), error))
+        if (!apply_annotation(options, *annotations, prefix, error))
             return NULL;
+    bool trains = arguments_have(arguments, FLAG_TRAIN) || arguments_have(arguments, FLAG_GRAD);
+    if (options && trains && !hone_options_set(options, "train", "true", error))
+        return NULL;
     for (const char *const *setting = arguments_list(arguments, FLAG_SET); options && *setting; setting++)
         if (!options_apply(options, *setting, error))
             return NULL;

@@ -17,6 +17,14 @@ static json_t *launches_json(const hone_facts *facts)
     return launches;
 }
 
+static json_t *saved_json(const hone_facts *facts)
+{
+    json_t *names = json_array();
+    for (int i = 0; i < facts->saved_count; i++)
+        json_array_append_new(names, json_text(facts->saved[i]));
+    return names;
+}
+
 static json_t *facts_json(const Compiled *compiled, const hone_facts *facts)
 {
     int choice_count;
@@ -32,9 +40,21 @@ static json_t *facts_json(const Compiled *compiled, const hone_facts *facts)
     json_object_set_new(all, "bytes", json_number(facts->bytes));
     json_object_set_new(all, "precision", json_text(hone_dtype_name(facts->precision)));
     json_object_set_new(all, "tf32", json_boolean(facts->tf32));
+    if (hone_program_pass(compiled->program, HONE_FORWARD)) {
+        json_object_set_new(all, "saved", saved_json(facts));
+        json_object_set_new(all, "saved_bytes", json_integer(facts->saved_bytes));
+    }
     json_object_set_new(all, "key", json_text(facts->key));
     json_object_set_new(all, "source_digest", json_text(facts->source_digest));
     return all;
+}
+
+static void print_names(const char *key, const json_t *names)
+{
+    printf("%-16s", key);
+    for (size_t i = 0; i < json_array_size(names); i++)
+        printf(" %s", json_string_value(json_array_get(names, i)));
+    putchar('\n');
 }
 
 static void print_facts(json_t *all, const hone_facts *facts)
@@ -44,6 +64,8 @@ static void print_facts(json_t *all, const hone_facts *facts)
     json_object_foreach (all, key, value) {
         if (json_is_string(value))
             printf("%-16s %s\n", key, json_string_value(value));
+        else if (json_is_array(value))
+            print_names(key, value);
         else if (json_is_number(value))
             printf("%-16s %.0f\n", key, json_number_value(value));
         else

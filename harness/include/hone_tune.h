@@ -21,7 +21,7 @@ extern "C" {
 char *hone_suite_folder(void);
 
 /* Picks a program's inputs from a file by name, in the program's order. A missing or unknown name
- * is an error. `path` stands for the file in messages. */
+ * is an error, but a parameter may be left out. `path` stands for the file in messages. */
 bool hone_inputs_match(const hone_program *program, const hone_tensor_file *file, const char *path,
                        hone_tensor *inputs, hone_error *error);
 

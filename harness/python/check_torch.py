@@ -33,11 +33,13 @@ class Runner:
     folder: Path
     input_names: Sequence[str]
 
-    def run(self, inputs: Sequence[Tensor]) -> dict[str, Tensor] | str:
+    def run(
+        self, inputs: Sequence[Tensor], seeds: dict[str, Tensor] | None = None
+    ) -> dict[str, Tensor] | str:
         """The outputs, or the message of a refusal."""
         source, target = self.folder / "in.safetensors", self.folder / "out.safetensors"
         dense = (x.clone(memory_format=torch.contiguous_format) for x in inputs)
-        save_file(dict(zip(self.input_names, dense, strict=True)), source)
+        save_file(dict(zip(self.input_names, dense, strict=True)) | (seeds or {}), source)
         target.unlink(missing_ok=True)
         command = [*self.command, "--inputs", str(source), "--outputs", str(target)]
         done = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
@@ -57,6 +59,21 @@ def eager_outputs(module: nn.Module, names: Sequence[str], inputs: Sequence[Tens
     return outputs | {n: x for n, x, old in zip(names, live, versions, strict=True) if x._version != old}
 
 
+def eager_gradients(
+    module: nn.Module, names: Sequence[str], inputs: Sequence[Tensor]
+) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """Random gradients for the outputs, and those that follow for the inputs and parameters."""
+    live = [x.clone().requires_grad_(x.is_floating_point()) for x in inputs]
+    outputs = {f"grad_output_{i}": y for i, y in enumerate(tree_leaves(module(*live))) if y.requires_grad}
+    seeds = {name: torch.randn(y.shape).to(y.dtype) for name, y in outputs.items()}
+    named = (*zip(names, live, strict=True), *module.named_parameters())
+    leaves = {f"grad_{name}": x for name, x in named if x.requires_grad}
+    gradients = torch.autograd.grad(
+        list(outputs.values()), list(leaves.values()), list(seeds.values()), materialize_grads=True
+    )
+    return seeds, dict(zip(leaves, gradients, strict=True))
+
+
 def differences(got: dict[str, Tensor], wanted: dict[str, Tensor], tolerance: float) -> Iterator[str]:
     if got.keys() != wanted.keys():
         yield f"the outputs are {sorted(got)}, not {sorted(wanted)}"
@@ -74,13 +91,13 @@ def differences(got: dict[str, Tensor], wanted: dict[str, Tensor], tolerance: fl
 def faults(case: Case, runner: Runner) -> Iterator[str]:
     refusals = case.refuses if case.unsupported is None else [(case.example, case.unsupported)]
     for inputs in [case.example, *case.also] if case.unsupported is None else []:
-        got = runner.run(inputs)
+        seeds, wanted = eager_gradients(case.module, runner.input_names, inputs) if case.grad else ({}, {})
+        got = runner.run(inputs, seeds)
         if isinstance(got, str):
             yield f"refused: {got}"
         else:
-            yield from differences(
-                got, eager_outputs(case.module, runner.input_names, inputs), case.tolerance
-            )
+            wanted |= eager_outputs(case.module, runner.input_names, inputs)
+            yield from differences(got, wanted, case.tolerance)
     for inputs, words in refusals:
         got = runner.run(inputs)
         if not isinstance(got, str):
@@ -93,7 +110,7 @@ def check(case: Case, arguments: argparse.Namespace, folder: Path) -> Iterator[s
     program = case.export()
     model = folder / "model.pt2"
     command = [arguments.hone, "run", str(model), "--device", arguments.device, "--results", str(folder)]
-    command += ["--set", "conv_precision=highest"]
+    command += ["--set", "conv_precision=highest", *["--grad"] * case.grad]
     runner = Runner(command, folder, program.graph_signature.user_inputs)
     for form in (form for form in case.forms if arguments.form in (None, form)):
         torch.export.save(program if form == "raw" else program.run_decompositions(), model)

@@ -140,6 +140,30 @@ static void add_choices(const Report *report, const CaseRow *row, const char *ti
     }
 }
 
+/* A cut's value begins with its bytes. */
+static double saved_bytes(const TrialRow *cut)
+{
+    return g_str_has_prefix(cut->value, "bytes=") ? g_ascii_strtod(cut->value + strlen("bytes="), NULL) : NAN;
+}
+
+/* From the fastest cut to the slowest. One is on the front if all that are faster save more. */
+static void add_front(const Report *report, const WinnerRow *winner)
+{
+    g_autoptr(GPtrArray) cuts = trials_of(report, winner->problem);
+    g_string_append(report->text, "\nSaved sets, each timed forward and backward\n");
+    double least = INFINITY;
+    for (guint i = 0; i < cuts->len; i++) {
+        const TrialRow *cut = cuts->pdata[i];
+        bool works = outcome_named(cut->outcome) == OUTCOME_OK, on_front = works && saved_bytes(cut) < least;
+        least = on_front ? saved_bytes(cut) : least;
+        const char *verdict = on_front ? "on the front" : works ? "beaten" : cut->outcome;
+        g_string_append_printf(report->text, "    %12.0f bytes %9s  %s%s%s\n", saved_bytes(cut),
+                               duration_format(cut->relative * winner->tuned_us).text, verdict,
+                               strcmp(cut->value, winner->default_value) == 0 ? "; default" : "",
+                               strcmp(cut->value, winner->value) == 0 ? "; winner" : "");
+    }
+}
+
 static void add_counters(const Report *report, const CaseRow *row)
 {
     int count;
@@ -169,6 +193,9 @@ static char *explain_case(const Record *record, int case_index, const char *file
     for (guint i = 0; i < programs->len; i++)
         add_standings(&report, programs->pdata[i]);
     add_counters(&report, row);
+    g_autoptr(GPtrArray) cuts = winners_of(&report, "graph");
+    for (guint i = 0; i < cuts->len; i++)
+        add_front(&report, cuts->pdata[i]);
     add_choices(&report, row, "region", "Regions, each timed alone");
     add_choices(&report, row, "kernel", "Kernels, each timed alone");
     return g_string_free(report.text, false);

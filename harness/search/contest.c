@@ -97,7 +97,7 @@ static Trial *run_race(Lab *lab, const GPtrArray *field)
 void contest_settle(Contest *contest, Lab *lab, const GPtrArray *built, int max_spills)
 {
     /* A region may hold a kernel that spills in every form, which must not bar all its values. */
-    if (contest->choice.tier == HONE_TIER_REGION && max_spills >= 0)
+    if (contest->choice.tier != HONE_TIER_KERNEL && max_spills >= 0)
         max_spills = MAX(max_spills, contest->first->spills);
     Trial *holder = contest->holder;
     g_autoptr(GPtrArray) field = g_ptr_array_new();

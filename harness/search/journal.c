@@ -18,7 +18,9 @@ typedef struct {
 
 static const char *tier_name(const Contest *contest)
 {
-    return !contest ? "program" : contest->choice.tier == HONE_TIER_REGION ? "region" : "kernel";
+    static const char *const names[] = {
+        [HONE_TIER_GRAPH] = "graph", [HONE_TIER_REGION] = "region", [HONE_TIER_KERNEL] = "kernel"};
+    return contest ? names[contest->choice.tier] : "program";
 }
 
 static const Contest *contest_of(const Job *job, const Trial *trial)

@@ -1,4 +1,5 @@
-/* Kernels are tuned first, then regions, and then kernels again, since new regions bring new ones.
+/* Kernels are tuned first, then regions, and then kernels again, since new regions bring new ones. Before
+ * all that, a training step's cut is chosen.
  *
  * Work goes in batches that are built together. The first measure each choice's value in force;
  * later ones give each choice trials in proportion to its share of the time. */
@@ -17,6 +18,7 @@ static const struct {
     {HONE_TIER_REGION, 1, "trying other fusions"},
 };
 
+static const double CUT_SHARE = 0.4; /* of the search's time, at most */
 static const double CLEAR_GAIN = 0.05;
 static const double MINOR_SHARE = 0.01; /* below it, a choice's patience shrinks with its share */
 
@@ -77,9 +79,10 @@ static const char *improve(const Search *search, const char *base, Take take)
 
 const char *search_plan(const Search *search, Take take)
 {
-    /* The first step settles the regions, and so which kernels the second has to name. */
-    const char *regions_settled = improve(search, search->setup.start, take);
-    const char *plan = regions_settled ? improve(search, regions_settled, take) : NULL;
+    /* Each step settles one tier, and so which choices the next has to name. */
+    const char *plan = search->setup.start;
+    for (hone_tier tier = HONE_TIER_GRAPH; plan && tier <= HONE_TIER_KERNEL; tier++)
+        plan = improve(search, plan, take);
     if (plan)
         return plan;
     return take == TAKE_KERNELS ? search->setup.start : search_plan(search, TAKE_KERNELS);
@@ -104,7 +107,7 @@ static GPtrArray *enter_contests(Search *search, hone_tier tier)
     GPtrArray *entered = g_ptr_array_new();
     for (const Choice *choice = choices; choices && choice < choices + count; choice++) {
         /* A kernel without candidates is still timed once, to show where the time goes. */
-        if (choice->is.tier != tier || (tier == HONE_TIER_REGION && choice->candidate_count == 0))
+        if (choice->is.tier != tier || (tier != HONE_TIER_KERNEL && choice->candidate_count == 0))
             continue;
         Contest *contest = g_hash_table_lookup(search->by_key, choice->is.key);
         if (!contest) {
@@ -220,6 +223,14 @@ static bool all_exhausted(const GPtrArray *contests)
     return true;
 }
 
+static void choose_cut(Search *search, double until)
+{
+    search->activity = "trying other saved sets";
+    g_autoptr(GPtrArray) contests = enter_contests(search, HONE_TIER_GRAPH);
+    if (contests->len > 0)
+        run_phase(&(Phase){search, contests, until});
+}
+
 void search_run(Search *search, double seconds)
 {
     Lab *lab = search->setup.lab;
@@ -227,6 +238,7 @@ void search_run(Search *search, double seconds)
     lab->deadline = start + seconds;
     search->patience = LEAST_PATIENCE + (int)MIN(seconds, G_MAXINT / 2);
     bool with_regions = has_regions_to_try(search);
+    choose_cut(search, start + CUT_SHARE * seconds);
     for (size_t i = 0; i < (with_regions ? G_N_ELEMENTS(phases) : 1) && !lab_is_late(lab); i++) {
         search->activity = phases[i].activity;
         g_autoptr(GPtrArray) contests = enter_contests(search, phases[i].tier);

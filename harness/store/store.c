@@ -128,16 +128,19 @@ Context context_of(const hone_target *target, const hone_options *options)
     };
 }
 
-/* Leaves out the options that cannot make a winner unfit: a choice that a precision affects has it
- * in its key, and benchmark_kernel only changes how source is shown. */
-static char *binding_options(const char *options)
+static const char MEMORY_BUDGET[] = "activation_memory_budget";
+
+/* Leaves out the options that cannot make a winner unfit: a choice that a precision or training affects has
+ * it in its key, and benchmark_kernel only changes how source is shown. */
+static char *binding_options(const char *options, bool with_budget)
 {
-    static const char *const harmless[] = {"matmul_precision", "conv_precision", "benchmark_kernel", NULL};
+    static const char *const harmless[] = {"matmul_precision", "conv_precision", "benchmark_kernel", "train",
+                                           NULL};
     g_auto(GStrv) settings = g_strsplit(options, " ", -1);
     GString *binding = g_string_new("");
     for (char **setting = settings; *setting; setting++) {
         g_autofree char *key = g_strndup(*setting, strcspn(*setting, "="));
-        if (!g_strv_contains(harmless, key))
+        if (!g_strv_contains(harmless, key) && (with_budget || strcmp(key, MEMORY_BUDGET) != 0))
             g_string_append_printf(binding, "%s ", *setting);
     }
     return g_string_free(binding, false);
@@ -164,8 +167,10 @@ static Differences compare_contexts(const Context *stored, const Context *wanted
     Differences found = {FIT_EXACT, 0, g_string_new("")};
     g_autofree char *stored_threads = g_strdup_printf("%" PRId64, stored->threads);
     g_autofree char *wanted_threads = g_strdup_printf("%" PRId64, wanted->threads);
-    g_autofree char *stored_binding = binding_options(stored->options);
-    g_autofree char *wanted_binding = binding_options(wanted->options);
+    g_autofree char *stored_binding = binding_options(stored->options, true);
+    /* A search without a memory budget has measured cuts for every budget. */
+    g_autofree char *wanted_binding =
+        binding_options(wanted->options, strstr(stored->options, MEMORY_BUDGET));
     compare_part(&found, "device", stored->device, wanted->device, FIT_FOREIGN);
     compare_part(&found, "device name", stored->device_name, wanted->device_name, FIT_FOREIGN);
     compare_part(&found, "architecture", stored->architecture, wanted->architecture, FIT_FOREIGN);

@@ -5,6 +5,7 @@
  * refuses is left out. */
 #include "store/store.h"
 
+#include <math.h>
 #include <stdio.h>
 
 typedef struct {
@@ -98,6 +99,38 @@ static void plan_tier(Planner *planner, const hone_plan *whole, hone_tier tier)
     accept_legal(planner, (char **)pairs->pdata, pairs->len / 2);
 }
 
+static bool accept_cut(Planner *planner, const char *key, const char *value)
+{
+    hone_error ignored;
+    g_autoptr(hone_plan) plan = hone_plan_create(&ignored);
+    if (!plan || !hone_plan_set(plan, key, value, &ignored) || !recompile(planner, plan, &ignored))
+        return false;
+    g_hash_table_insert(planner->accepted, g_strdup(key), g_strdup(value));
+    return true;
+}
+
+/* Where a training step's winning cut exceeds the memory budget, takes the fastest of its rivals that fits.
+ */
+static void plan_cut(Planner *planner)
+{
+    int count;
+    const hone_choice *first = hone_program_choices(planner->program, &count);
+    if (count == 0 || first->tier != HONE_TIER_GRAPH || g_hash_table_contains(planner->accepted, first->key))
+        return;
+    g_autofree char *key = g_strdup(first->key);
+    g_auto(Winner) winner = store_find(planner->store, key, &planner->context, FIND_CONFIRMED);
+    if (winner.fit < planner->least || accept_cut(planner, key, winner.value))
+        return;
+    const Record *record = store_read(planner->store, winner.file);
+    const TrialRow *trials = record ? record_rows(record, TABLE_TRIALS, &count) : NULL;
+    double fastest = INFINITY;
+    for (const TrialRow *trial = trials; trials && trial < trials + count; trial++)
+        if (trial->case_index == winner.case_index && strcmp(trial->problem, key) == 0 &&
+            strcmp(trial->outcome, "ok") == 0 && trial->relative < fastest &&
+            accept_cut(planner, key, trial->value))
+            fastest = trial->relative;
+}
+
 static void describe_origin(const Planner *planner, const Winner *whole, hone_plan_origin *origin)
 {
     int count, planned = 0;
@@ -136,6 +169,7 @@ hone_program *store_compile(hone_store *store, const hone_model *model, hone_tar
     g_autoptr(GHashTable) accepted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     Planner planner = {store, model, target, options, context, least, g_steal_pointer(&untuned), accepted};
     accept_whole(&planner, whole);
+    plan_cut(&planner);
     plan_tier(&planner, whole, HONE_TIER_REGION);
     plan_tier(&planner, whole, HONE_TIER_KERNEL); /* the regions decide which kernels there are */
     describe_origin(&planner, &winner, origin);

@@ -2,7 +2,7 @@
  * filled from an image with poison for the output; afterwards it is read back whole. */
 #include "worker/fixture.h"
 
-#include "common/tensors.h"
+#include "worker/inputs.h"
 
 enum { GUARD_BYTES = 4096, GUARD_VALUE = 0xa5 };
 
@@ -19,25 +19,6 @@ struct Fixture {
     Accuracy accuracy; /* of `measured` */
     bool has_measured;
 };
-
-static Tensors *make_inputs(const hone_program *program, const char *path, hone_error *error)
-{
-    int count;
-    const hone_named_tensor *declared = hone_program_inputs(program, &count);
-    g_autofree hone_tensor *tensors = g_new0(hone_tensor, (guint)count);
-    if (path) {
-        g_autoptr(hone_tensor_file) file = hone_tensor_file_open(path, error);
-        bool matched = file && hone_inputs_match(program, file, path, tensors, error);
-        return matched ? tensors_clone(NULL, NULL, tensors, count, error) : NULL;
-    }
-    for (int i = 0; i < count; i++)
-        tensors[i] = declared[i].tensor;
-    Tensors *inputs = tensors_allocate(NULL, tensors, count, error);
-    for (int i = 0; inputs && i < count; i++)
-        if (hone_dtype_is_float(inputs->items[i].dtype))
-            hone_tensor_randomize(&inputs->items[i], (uint64_t)i + 1);
-    return inputs;
-}
 
 /* Copies with HONE_F64 for each floating-point type. */
 static Tensors *widened(const hone_tensor *tensors, int count, hone_error *error)
@@ -102,7 +83,7 @@ static bool make_outputs(Fixture *fixture, const hone_program *program, hone_err
 Fixture *fixture_create(hone_program *program, hone_runner *oracle, const char *path, hone_error *error)
 {
     g_autoptr(Fixture) fixture = g_new0(Fixture, 1);
-    const Tensors *given = fixture->given = make_inputs(program, path, error);
+    const Tensors *given = fixture->given = inputs_make(program, path, error);
     bool made = given && (fixture->exact = run_oracle(program, oracle, given, error)) &&
                 (fixture->inputs_after = tensors_allocate(NULL, given->items, given->count, error)) &&
                 make_outputs(fixture, program, error);

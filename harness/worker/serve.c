@@ -200,7 +200,7 @@ static bool check_as_rounded(const Server *server, const Subject *subject, const
 {
     g_autoptr(hone_target) interpreter = hone_target_open(HONE_REFERENCE, NULL, 0, error);
     g_autoptr(hone_program) program =
-        interpreter ? hone_compile(server->model, interpreter, NULL, NULL, error) : NULL;
+        interpreter ? hone_compile(server->model, interpreter, server->options, NULL, error) : NULL;
     g_autoptr(hone_runner) oracle = program ? hone_runner_create(program, error) : NULL;
     g_autoptr(Fixture) fixture = oracle ? fixture_create(subject->program, oracle, path, error) : NULL;
     return fixture && fixture_place(fixture, server->target, error) &&

@@ -31,6 +31,7 @@ class Case:
     unsupported: str | None = None  # words of the message that refuses the model itself
     forms: Sequence[str] = FORMS
     tolerance: float = 0.0  # relative, where that of the result's type is too tight
+    grad: bool = False  # also compare the gradients of the inputs and parameters
 
     @property
     def module(self) -> nn.Module:
