@@ -29,7 +29,6 @@ typedef struct {
 typedef struct {
     const Function *function;
     cudaLaunchConfig_t config;
-    int cluster;
     cudaLaunchAttribute attributes[2];
     void *parameters[1 + MAX_TENSOR_MAPS];
     char tensor_maps[(MAX_TENSOR_MAPS + 1) * sizeof(CUtensorMap)]; /* with room to align them */
@@ -140,7 +139,7 @@ static bool may_start_early(Batch *batch, const Launch *launch, const Geometry *
     unsigned tasks = launch->config.gridDim.x;
     const Launch *first = batch->even_since;
     bool single_wave = geometry->pairing != PAIRS_NOT && tasks <= (unsigned)batch->multiprocessors;
-    if (single_wave && first && first->config.gridDim.x == tasks && first->cluster == geometry->cluster)
+    if (single_wave && first && first->config.gridDim.x == tasks)
         return true;
     bool restarts = single_wave && geometry->pairing == PAIRS_AND_MUST_SPREAD && batch->call_count > 1;
     batch->even_since = restarts ? launch : NULL;
@@ -158,7 +157,6 @@ static bool add_launch(Batch *batch, const Call *call, unsigned tasks, hone_erro
                                           .blockDim = {geometry->threads, 1, 1},
                                           .dynamicSmemBytes = shared_bytes,
                                           .attrs = launch->attributes};
-    launch->cluster = geometry->cluster;
     if (batch->overlaps && may_start_early(batch, launch, geometry))
         launch->attributes[launch->config.numAttrs++] =
             (cudaLaunchAttribute){.id = cudaLaunchAttributeProgrammaticStreamSerialization,

@@ -3,7 +3,7 @@
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
-enum { MAX_PARTS = 1024 };
+enum { MAX_PARTS = 1024, MAX_LOOKBACK = 64 };
 
 static int longest_axis(Type type, Syms axes)
 {
@@ -12,6 +12,20 @@ static int longest_axis(Type type, Syms axes)
         if (sym_hint(type.sizes[sym_value(*axis)]) > sym_hint(type.sizes[longest]))
             longest = (int)sym_value(*axis);
     return longest;
+}
+
+/* Foresees the layout: what is computed element by element from a convolution has its channels last. */
+static int fastest_axis(const Graph *graph, Value value)
+{
+    const Node *node = graph_node(graph, value);
+    for (int steps = 0; steps < MAX_LOOKBACK && (node->op == OP_MAP || node->op == OP_CONCAT); steps++) {
+        int operand = 0;
+        while (operand + 1 < node->operand_count &&
+               graph_node(graph, node->operands[operand])->op == OP_EXPAND)
+            operand++;
+        node = graph_node(graph, node->operands[operand]);
+    }
+    return node->op == OP_CONV ? 1 : graph_type(graph, value).rank - 1;
 }
 
 /* Returns 1 if the reduction is better left whole. */
@@ -23,8 +37,10 @@ static int64_t part_count(const Graph *graph, const Node *node, int axis, const 
     if (results == 0 || type.rank == MAX_RANK)
         return 1;
     int64_t length = sym_hint(type_count(type)) / results;
-    /* Where the last axis is reduced, a result keeps a whole worker busy; otherwise one lane of it. */
-    bool along_rows = sym_is(node->at.axes.items[node->at.axes.count - 1], type.rank - 1);
+    /* Where the fastest axis is reduced, a result keeps a whole worker busy; otherwise one lane of it. */
+    bool along_rows = false;
+    LIST_EACH (reduced, node->at.axes)
+        along_rows |= sym_is(*reduced, fastest_axis(graph, node->operands[0]));
     int64_t wanted = machine->workers * (along_rows ? 1 : machine->lanes);
     int64_t least_length = along_rows ? machine->least_share : MAX(machine->least_share / machine->lanes, 32);
     if (results >= wanted)

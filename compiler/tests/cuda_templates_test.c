@@ -77,6 +77,10 @@ static const Case CONVOLUTIONS[] = {
     {&BF16, "gemm", "n, 15, 14, 72", "output convolve_last(x, 99, 3, 2, 2, 2, 3)"},
     {&F16, "gemm", "3, 28, 28, 128", "output convolve_last(x, 256, 1, 2, 0, 1, 1)"},
     {&FLOAT32, "gemm", "2, 19, 23, 36", "output convolve_last(x, 70, 3, 1, 1, 1, 1)"},
+    {&BF16, "depthwise", "n, 15, 17, 44", "output convolve_last(x, 44, 7, 1, 3, 1, 44)"},
+    {&FLOAT32, "depthwise", "2, 21, 19, 27", "output convolve_last(spike(x), 27, 3, 2, 2, 2, 27)"},
+    {&F16, "depthwise", "3, 50, 16",
+     "output convolve(permute(x, axes=[0, 2, 1]), [16, 1, 4], [3], [3], [0], [1], 16)"},
     {&F16, "skinny", "3, 1, 1, 576", "output convolve_last(x, 146, 1, 1, 0, 1, 2)"},
 };
 

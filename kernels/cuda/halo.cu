@@ -42,6 +42,7 @@ typedef Ring<HALOS, HALO_BYTES> HaloRing;
 struct Tile {
     idx batch, image, y, x, column;
     int part;
+    bool spare; /* it repeats another tile only to hold its multiprocessor, and stores nothing */
 };
 
 INLINE bool locate_row(const Args *args, const Tile &tile, u32 number, int *line, idx *row)
@@ -50,7 +51,7 @@ INLINE bool locate_row(const Args *args, const Tile &tile, u32 number, int *line
     idx image = tile.image + strip % TILE_IMAGES, y = tile.y + strip / TILE_IMAGES;
     *line = number;
     *row = (image * OUTPUTS_Y + y) * OUTPUTS_X + tile.x + x;
-    return x < TILE_X && strip < TILE_IMAGES * TILE_Y && image < IMAGES && y < OUTPUTS_Y &&
+    return !tile.spare && x < TILE_X && strip < TILE_IMAGES * TILE_Y && image < IMAGES && y < OUTPUTS_Y &&
            tile.x + (idx)x < OUTPUTS_X;
 }
 
@@ -63,7 +64,7 @@ INLINE Tile tile_of_block(const Args *args)
     idx x = peel(&rest, tiles_over(OUTPUTS_X, TILE_X)) * TILE_X;
     idx y = peel(&rest, tiles_over(OUTPUTS_Y, TILE_Y)) * TILE_Y;
     idx image = peel(&rest, tiles_over(IMAGES, TILE_IMAGES)) * TILE_IMAGES;
-    return {rest, image, y, x, column, (int)(blockIdx.x % PARTS)};
+    return {modulo(rest, BATCHES), image, y, x, column, (int)(blockIdx.x % PARTS), rest >= BATCHES};
 }
 
 /* Both rings are filled and drained in this order. */

@@ -115,7 +115,7 @@ static double arithmetic_clocks(const Problem *problem, const Tiling *tiling)
     int capability = problem->machine->capability;
     bool data_centre = capability == 80 || capability / 10 == 9 || capability / 10 == 10;
     /* 32-bit products per clock. Half types do twice as many, and a step holds twice as many. */
-    double rate = uses_tensor_cores(problem) ? (data_centre ? 560 : 200) : (capability == 80 ? 52 : 96);
+    double rate = uses_tensor_cores(problem) ? (data_centre ? 460 : 200) : (capability == 80 ? 52 : 96);
     return tiling->rows * tiling->columns * (LINE_BYTES / 4.0) / rate;
 }
 

@@ -225,6 +225,14 @@ static double multiply_clocks(const Shape *shape, const Block *block)
     return steps * block->warpgroups * fmax(lines / 2, 20 + lines / 4);
 }
 
+/* Whether a launch gets spare blocks, so that it has exactly one on each multiprocessor. The next such launch
+ * then finds exactly one place on each, and can start early. */
+static bool fills_machine(const Machine *machine, const Block *block, double blocks)
+{
+    return block->resident == 2 && block->split <= 2 && machine->multiprocessors % block->split == 0 &&
+           blocks <= machine->multiprocessors && blocks >= 0.75 * machine->multiprocessors;
+}
+
 static double clocks_of(const Machine *machine, const Shape *shape, const Block *block, double blocks)
 {
     const double l2_share = 50, l2_port = 64; /* bytes per clock and multiprocessor */
@@ -245,7 +253,7 @@ static double clocks_of(const Machine *machine, const Shape *shape, const Block 
     double crowded = 2 * MEMORY_LATENCY + queue * (busy + 0.4 * finish) + 0.6 * finish;
     /* The next kernel can begin early only where its block finds room, and only if this one is spread evenly.
      */
-    bool even = block->resident == 2 && queue == 1 && blocks > 0.9 * usable;
+    bool even = fills_machine(machine, block, blocks);
     return fmax(waves * alone, crowded) + (even ? 0 : block->resident == 1 ? 0.7 : 0.3) * RESTART_CLOCKS;
 }
 
@@ -366,6 +374,9 @@ static void instantiate(Instance *instance, const Problem *problem, const int *v
     }
     for (int i = 0; i < COUNT_OF(sizes); i++)
         geometry.tasks = sym_mul(geometry.tasks, sym_ceil_div(sizes[i], sym_const(tile[i])));
+    if (sym_is_const(geometry.tasks) &&
+        fills_machine(problem->machine, &block, (double)sym_value(geometry.tasks)))
+        geometry.tasks = sym_const(problem->machine->multiprocessors);
     instance_launch(instance, "halo", &geometry, reads, store);
 }
 
