@@ -71,6 +71,8 @@ static void find_outside_users(Former *former)
     for (int i = computed->count - 1; i >= 0; i--) {
         Part *part = part_of(former, computed->items[i]);
         LIST_EACH (user, part->stage->users) {
+            if ((*user)->id >= part->needed_at) /* users are in order, and there may be very many */
+                break;
             const Part *inside = part_of(former, *user);
             if (!inside || !inside->member)
                 part->needed_at = MIN(part->needed_at, inside ? inside->needed_at : (*user)->id);

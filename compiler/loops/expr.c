@@ -10,7 +10,7 @@
 ExprPool *expr_pool_create(Arena *arena, SymPool *syms)
 {
     ExprPool *pool = NEW(arena, ExprPool);
-    *pool = (ExprPool){arena, syms, {arena}};
+    *pool = (ExprPool){arena, syms, {arena}, {{arena}, {arena}}};
     return pool;
 }
 

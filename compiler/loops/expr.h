@@ -55,6 +55,7 @@ typedef struct {
     Arena *arena;
     SymPool *syms;
     Map interned;
+    Map moved[2]; /* what expr_at has made of each node, without and with `may_stray` */
 } ExprPool;
 
 ExprPool *expr_pool_create(Arena *arena, SymPool *syms);

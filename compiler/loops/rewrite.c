@@ -97,9 +97,10 @@ const Expr *expr_rewrite(ExprPool *pool, const Expr *x, const Rewrite *rewrite)
     return result;
 }
 
+/* Fusion inlines one body into many trial kernels, so the pool remembers the results. */
 const Expr *expr_at(ExprPool *pool, const Expr *x, const Sym *coordinates, int rank, bool may_stray)
 {
-    Rewrite rewrite = {.may_stray = may_stray};
-    memcpy(rewrite.axes, coordinates, (size_t)rank * sizeof *coordinates);
-    return expr_rewrite(pool, x, &rewrite);
+    Rewriter rewriter = {pool, &(Rewrite){.may_stray = may_stray}, .done = &pool->moved[may_stray]};
+    memcpy(rewriter.axes, coordinates, (size_t)rank * sizeof *coordinates);
+    return rewrite_node(&rewriter, x);
 }

@@ -116,7 +116,10 @@ ARENA_TEST(fusion, plans_that_do_not_fit_are_refused_with_the_reason)
         {chain, "max_fusion_size=2", "0,1,2", "max_fusion_size"},
         {"input a: f32[1, 8, 8]; input b: f32[1, 8, 8]; output map.add(contract(a, b), contract(b, a))", "",
          "0,1,2", "at most one product"},
-        {"input a: f32[1, 8, 8]; output reduce.sum(contract(a, a), axes=[2])", "", "0,1", "exactly once"},
+        {"input a: f32[1, 8, 8]; output reduce.sum(contract(a, a), axes=[2])", "", "0,1",
+         "the only reduction that an epilogue may hold"},
+        {"input a: f32[1, 8, 8]; y = contract(a, a); output map.add(y, permute(y, axes=[0, 2, 1]))", "",
+         "0,1", "exactly once"},
         {MATRIX "y = map.exp(x); output y, map.neg(slice(y, start=[0, 0], step=[1, 1], sizes=[5, 7]))", "",
          "0,1", "share no loops"},
         {MATRIX "y = map.exp(map.neg(x)); output map.tanh(y), map.abs(y)", "realize_opcount_threshold=1",
@@ -234,7 +237,7 @@ ARENA_TEST(fusion, the_report_says_why_neighbours_are_apart)
         arena, MATRIX LINEAR("w") "output aten.softmax(aten.linear(aten.linear(aten.exp(x), w), w), -1)");
     const char *report = program_text(program, HONE_STAGE_FUSION);
     const char *const reasons[] = {"not fused with launch 0: it would be a prologue", "at most one product",
-                                   "exactly once"};
+                                   "the only reduction that an epilogue may hold"};
     for (int i = 0; i < COUNT_OF(reasons); i++)
         cr_expect_eq(count_words(report, reasons[i]), 1, "wanted '%s' in %s", reasons[i], report);
 }
