@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/float8.h"
+
 static const struct {
     const char *name;
     int bytes;
@@ -20,6 +22,11 @@ static const struct {
     [HONE_BF16] = {"bf16", 2, HONE_F32, 0, 0},
     [HONE_F32] = {"f32", 4, HONE_F32, 0, 0},
     [HONE_F64] = {"f64", 8, HONE_F64, 0, 0},
+    [HONE_F8_E4M3FN] = {"f8_e4m3fn", 1, HONE_F32, 0, 0},
+    [HONE_F8_E5M2] = {"f8_e5m2", 1, HONE_F32, 0, 0},
+    [HONE_F8_E4M3FNUZ] = {"f8_e4m3fnuz", 1, HONE_F32, 0, 0},
+    [HONE_F8_E5M2FNUZ] = {"f8_e5m2fnuz", 1, HONE_F32, 0, 0},
+    [HONE_F8_E8M0FNU] = {"f8_e8m0fnu", 1, HONE_F32, 0, 0},
 };
 
 const char *dtype_name(DType dtype)
@@ -51,6 +58,11 @@ bool dtype_is_float(DType dtype)
 bool dtype_is_half(DType dtype)
 {
     return dtype == HONE_F16 || dtype == HONE_BF16;
+}
+
+bool dtype_is_float8(DType dtype)
+{
+    return dtype > HONE_F64;
 }
 
 DType dtype_arithmetic(DType dtype)
@@ -142,6 +154,9 @@ void dtype_load(DType dtype, const void *from, int64_t stride, int64_t count, Sc
 {
     switch (dtype) {
         CONVERSIONS(LOAD_CASE)
+    default:
+        for (int64_t i = 0; i < count; i++)
+            values[i].real = float8_widen(dtype, ((const uint8_t *)from)[i * stride]);
     }
 }
 
@@ -149,6 +164,9 @@ void dtype_store(DType dtype, void *to, int64_t stride, int64_t count, const Sca
 {
     switch (dtype) {
         CONVERSIONS(STORE_CASE)
+    default:
+        for (int64_t i = 0; i < count; i++)
+            ((uint8_t *)to)[i * stride] = float8_narrow(dtype, (float)values[i].real);
     }
 }
 

@@ -5,7 +5,8 @@
 #include "hone.h"
 
 typedef hone_dtype DType;
-enum { DTYPE_COUNT = HONE_F64 + 1 };
+/* Kernels know all but the float8 types, which come last. */
+enum { KERNEL_DTYPE_COUNT = HONE_F64 + 1, DTYPE_COUNT = HONE_F8_E8M0FNU + 1 };
 
 /* One element: `real` for floating-point types, `integer` for the others (0 or 1 for bool). */
 typedef union {
@@ -13,11 +14,12 @@ typedef union {
     int64_t integer;
 } Scalar;
 
-const char *dtype_name(DType dtype); /* bool, u8, i8, i16, i32, i64, f16, bf16, f32, f64 */
+const char *dtype_name(DType dtype); /* bool, u8, i8, i16, i32, i64, f16, bf16, f32, f64, f8_e5m2, ... */
 bool dtype_from_name(const char *name, DType *dtype);
 int dtype_bytes(DType dtype);
 bool dtype_is_float(DType dtype);
 bool dtype_is_half(DType dtype);
+bool dtype_is_float8(DType dtype);
 
 /* The type that arithmetic on `dtype` is done in: f32 for half types, i32 for narrow integers. */
 DType dtype_arithmetic(DType dtype);

@@ -72,7 +72,7 @@ static Sym define_totals(Instance *instance, const Problem *problem, int block)
     return blocks;
 }
 
-/* For kernels/common/sort_key.h. Returns how many of a key's bytes matter. */
+/* For kernels/sort_key.h. Returns how many of a key's bytes matter. */
 static int define_sort_key(Instance *instance, DType dtype)
 {
     int bytes = dtype_bytes(dtype_is_half(dtype) ? HONE_F32 : dtype);

@@ -58,7 +58,6 @@ static void write_text(Arena *arena, const char *path, const char *text)
 const char *toolchain_create_workspace(Arena *arena)
 {
     const char *workspace = folder_create_temporary(arena);
-    mkdir(arena_printf(arena, "%s/common", workspace), 0700);
     mkdir(arena_printf(arena, "%s/cpu", workspace), 0700);
     int count;
     const KernelFile *files = kernel_files(&count);

@@ -22,7 +22,7 @@ typedef struct {
 
 /* Each comment gives the operands, then the attributes that the op uses. */
 typedef enum {
-    OP_INPUT,   /* text (its name), dtype, sizes */
+    OP_INPUT,   /* text (its name), dtype, sizes, and perhaps weight: a dense first value, for the caller */
     OP_WEIGHT,  /* text (its name), dtype, sizes, weight */
     OP_LITERAL, /* dtype, value: a 0-d tensor */
     OP_SIZE,    /* sizes (one): that number as a 0-d i64 tensor */

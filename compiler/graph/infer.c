@@ -26,6 +26,8 @@ static void check_rank(const Inference *in, int index, int rank)
 
 static void check_takes(const Inference *in, DType dtype, int takes)
 {
+    if (dtype_is_float8(dtype))
+        node_refuse(in, "%s is only stored, moved and cast", dtype_name(dtype));
     if (!(takes & scalar_kind(dtype)))
         node_refuse(in, "it does not take %s", dtype_name(dtype));
 }
@@ -181,7 +183,8 @@ void infer_map(Inference *in)
     DType dtype = operand(in, op == SCALAR_SELECT).dtype;
     for (int i = 0; i < info->arity; i++)
         check_dtype(in, i, op == SCALAR_SELECT && i == 0 ? HONE_BOOL : dtype);
-    check_takes(in, dtype, info->takes);
+    if (op != SCALAR_CAST && op != SCALAR_SELECT)
+        check_takes(in, dtype, info->takes);
     check_same_sizes(in, 0, -1);
     if (op == SCALAR_CAST)
         dtype = in->node->at.dtype;
@@ -194,6 +197,7 @@ void infer_reduce(Inference *in)
     const ReducerInfo *info = reducer_info(at->reducer);
     check_operand_count(in, info->width);
     Type x = operand(in, 0);
+    check_takes(in, x.dtype, TAKES_ANY);
     bool accumulates = at->reducer == REDUCE_SUM || at->reducer == REDUCE_PROD;
     if (accumulates && (x.dtype == HONE_BOOL || dtype_arithmetic(x.dtype) != x.dtype))
         node_refuse(in, "%s takes i32, i64, f32 or f64", info->name);

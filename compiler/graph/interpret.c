@@ -65,7 +65,7 @@ static Tensor describe(const Interpreter *interpreter, Value value)
     int64_t sizes[MAX_RANK];
     for (int axis = 0; axis < type.rank; axis++)
         sizes[axis] = evaluate_size(interpreter->request, type.sizes[axis]);
-    bool widened = interpreter->request->exact && dtype_is_float(type.dtype);
+    bool widened = interpreter->request->exact && dtype_is_float(type.dtype) && !dtype_is_float8(type.dtype);
     return tensor_dense(NULL, widened ? HONE_F64 : type.dtype, type.rank, sizes);
 }
 
@@ -290,6 +290,7 @@ void graph_interpret(Arena *arena, const Graph *graph, const Interpretation *req
     for (int i = 0; i < request->wanted_count; i++) {
         Binding *wanted = &request->wanted[i];
         Tensor due = describe(&interpreter, wanted->value);
+        due.dtype = request->exact && dtype_is_float(due.dtype) ? HONE_F64 : due.dtype;
         wanted->tensor = tensor_allocate(arena, due.dtype, due.rank, due.sizes);
         if (tensor_count(&due))
             elements_map(SCALAR_CAST, &interpreter.slots[wanted->value].tensor, &wanted->tensor);

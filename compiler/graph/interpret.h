@@ -16,7 +16,7 @@ typedef struct {
     int given_count;
     Binding *wanted; /* each tensor is filled in: dense, row-major, and in the caller's arena */
     int wanted_count;
-    bool exact;   /* compute and return every floating-point value as f64, rounding nowhere */
+    bool exact;   /* compute and return every floating-point value as f64, rounding only to float8 */
     bool effects; /* also run the assertions, and find the sizes that depend on data instead of taking them */
     int threads;  /* for large products; 0 means 1 */
 } Interpretation;

@@ -28,7 +28,7 @@ static const Field WEIGHT = FIELD(weight, FIELD_WEIGHT);
 
 #define FIELDS(...) ((const Field *const[]){__VA_ARGS__, NULL})
 static const Primitive PRIMITIVES[OP_COUNT] = {
-    [OP_INPUT] = {"input", FIELDS(&TEXT, &DTYPE, &SIZES), 0, infer_input},
+    [OP_INPUT] = {"input", FIELDS(&TEXT, &DTYPE, &SIZES, &WEIGHT), 0, infer_input},
     [OP_WEIGHT] = {"weight", FIELDS(&TEXT, &DTYPE, &SIZES, &WEIGHT), 0, infer_weight},
     [OP_LITERAL] = {"literal", FIELDS(&DTYPE, &VALUE), 0, infer_literal},
     [OP_SIZE] = {"size", FIELDS(&SIZES), 0, infer_size},

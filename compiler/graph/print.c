@@ -262,7 +262,7 @@ static void print_node(Printer *printer, const Node *node)
         bool is_parameter = node->op == OP_WEIGHT && node->at.weight->is_parameter;
         text_add(printer->text, "%s ", is_parameter ? "parameter" : primitive_of(node->op)->name);
         define_value(printer, node->result, node->at.text);
-        if (node->op == OP_WEIGHT)
+        if (node->at.weight)
             print_weight(printer, node->at.weight);
     } else {
         for (int i = 0; i < node->result_count; i++) {

@@ -81,6 +81,14 @@ Aliasing aten_aliasing(const AtenOp *op)
     return op->aliasing;
 }
 
+bool aten_is_product(const AtenOp *op)
+{
+    for (const AtenOp *product = ATEN_PRODUCTS; product->name; product++)
+        if (product == op)
+            return true;
+    return strcmp(op->name, "prelu") == 0;
+}
+
 static Argument read_default(const char *text)
 {
     if (strcmp(text, "None") == 0)

@@ -55,4 +55,7 @@ typedef enum {
 
 Aliasing aten_aliasing(const AtenOp *op);
 
+/* Whether it multiplies by weights: a matrix product, a convolution, attention or prelu. */
+bool aten_is_product(const AtenOp *op);
+
 #endif

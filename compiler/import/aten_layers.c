@@ -205,6 +205,8 @@ const AtenOp ATEN_LAYERS[] = {
      .general = native_batch_norm},
     {"_native_batch_norm_legit", "no_stats", "input, weight, bias, training, momentum, eps",
      .general = native_batch_norm, .variant = OVER_THE_BATCH},
+    {"_native_batch_norm_legit_functional", "default", STATISTICS "training, momentum, eps",
+     .general = native_batch_norm, .variant = OVER_THE_BATCH},
     {"layer_norm", "default", "input, normalized_shape, weight=None, bias=None, eps=1e-5, cudnn_enable=True",
      layer_norm},
     {"native_layer_norm", "default", "input, normalized_shape, weight, bias, eps",

@@ -102,18 +102,29 @@ static Value add_input(Scope *scope, const json_t *argument, const char *name)
     return input;
 }
 
-static void add_state(Scope *scope, const json_t *argument, const char *kind, const json_t *spec)
+static void add_saved(Scope *scope, const json_t *argument, const char *kind, const json_t *spec)
 {
     Importer *importer = scope->importer;
     if (strcmp(kind, "parameter") != 0 && strcmp(kind, "buffer") != 0 && strcmp(kind, "tensor_constant") != 0)
         fail("the model has an input of the kind '%s', which is not supported", kind);
     const char *name = json_need_string(spec, arena_printf(importer->scratch, "%s_name", kind));
-    Variable *variable = variable_create(importer, argument_tensor(pt2_weight(importer, name)));
-    variable->storage->read_only = arena_printf(importer->scratch, "its %s '%s'", kind, name);
+    Value value =
+        map_find_text(&importer->state, name) ? pt2_state(importer, name) : pt2_weight(importer, name);
+    Variable *variable = variable_create(importer, argument_tensor(value));
+    if (strcmp(kind, "buffer") == 0)
+        *map_place_text(&importer->buffers, name) = variable;
+    else
+        variable->storage->read_only = arena_printf(importer->scratch, "its %s '%s'", kind, name);
     scope_bind(scope, argument, variable);
 }
 
-/* An argument of forward that is not a tensor was fixed at export, and is no input. */
+static bool is_argument(const json_t *spec)
+{
+    return json_object_get(spec, "user_input") || json_object_get(spec, "constant_input");
+}
+
+/* An argument of forward that is not a tensor was fixed at export, and is no input. The buffers that are
+ * inputs come after the arguments. */
 static void add_inputs(Scope *scope)
 {
     Importer *importer = scope->importer;
@@ -122,19 +133,23 @@ static void add_inputs(Scope *scope)
     declare_sizes(scope, specs);
     LIST(Value) leaves = {0};
     for (int i = 0; i < specs.count; i++) {
-        const char *kind, *name = user_tensor(specs.items[i]);
-        const json_t *spec = json_need_variant(specs.items[i], &kind);
-        if (strcmp(kind, "user_input") == 0 || strcmp(kind, "constant_input") == 0)
+        const char *name = user_tensor(specs.items[i]);
+        if (is_argument(specs.items[i]))
             LIST_PUSH(importer->scratch, leaves, name ? add_input(scope, arguments.items[i], name) : 0);
-        else
-            add_state(scope, arguments.items[i], kind, spec);
+    }
+    for (int i = 0; i < specs.count; i++) {
+        const char *kind;
+        const json_t *spec = json_need_variant(specs.items[i], &kind);
+        if (!is_argument(specs.items[i]))
+            add_saved(scope, arguments.items[i], kind, spec);
     }
     pt2_add_guards(importer, leaves.items, leaves.count);
 }
 
 static Variable *input_named(Scope *scope, const char *name)
 {
-    Variable *input = map_find_text(&scope->variables, name);
+    Variable *input = map_find_text(&scope->importer->buffers, name);
+    input = input ? input : map_find_text(&scope->variables, name);
     if (!input || !input->storage)
         fail("the archive is damaged: it has no input '%s'", name);
     return input;
@@ -153,6 +168,16 @@ static void add_result(Scope *scope, const json_t *argument, int position)
     graph_add_output(graph, result.keyword, ops_convert(graph, operand, dtype));
 }
 
+/* The input or buffer whose new value an output is, or NULL. */
+static const char *written_name(const json_t *spec)
+{
+    const json_t *input = json_object_get(spec, "user_input_mutation");
+    const json_t *buffer = json_object_get(spec, "buffer_mutation");
+    return input    ? json_need_string(input, "user_input_name")
+           : buffer ? json_need_string(buffer, "buffer_name")
+                    : NULL;
+}
+
 /* A decomposed export lists its writes among its outputs. */
 static void add_outputs(Scope *scope)
 {
@@ -165,27 +190,20 @@ static void add_outputs(Scope *scope)
     /* The writes happen together, after everything else, so all values are read before any is stored. */
     Value *values = NEW_ARRAY(importer->scratch, Value, specs.count);
     for (int i = 0; i < specs.count; i++)
-        if (json_object_get(specs.items[i], "user_input_mutation"))
+        if (written_name(specs.items[i]))
             values[i] = argument_operand(importer->graph, scope_read(scope, arguments.items[i])).value;
-    for (int i = 0; i < specs.count; i++) {
-        const json_t *write = json_object_get(specs.items[i], "user_input_mutation");
+    for (int i = 0; i < specs.count; i++)
         if (values[i])
-            variable_write(importer, input_named(scope, json_need_string(write, "user_input_name")),
-                           values[i]);
-    }
+            variable_write(importer, input_named(scope, written_name(specs.items[i])), values[i]);
 }
 
-/* Runs first, so that a model in training mode hears of that and not of the ops that it needs. */
 static void check_output_kinds(Importer *importer)
 {
     JsonList specs = signature_part(importer, "output_specs");
-    LIST_EACH (item, specs) {
+    LIST_EACH (spec, specs) {
         const char *kind;
-        const json_t *spec = json_need_variant(*item, &kind);
-        if (strcmp(kind, "buffer_mutation") == 0)
-            pt2_refuse_write(
-                arena_printf(importer->scratch, "its buffer '%s'", json_need_string(spec, "buffer_name")));
-        if (strcmp(kind, "user_output") != 0 && strcmp(kind, "user_input_mutation") != 0)
+        json_need_variant(*spec, &kind);
+        if (strcmp(kind, "user_output") != 0 && !written_name(*spec))
             fail("the model has an output of the kind '%s', which is not supported", kind);
     }
 }
@@ -201,28 +219,54 @@ static void add_written_inputs(Scope *scope)
     }
 }
 
+/* Fills in `state`, and returns whether there is any. */
+static bool find_state(Importer *importer)
+{
+    JsonList specs = signature_part(importer, "input_specs");
+    Map owners = {importer->scratch};
+    LIST_EACH (spec, specs) {
+        const char *name =
+            json_string_value(json_object_get(json_object_get(*spec, "buffer"), "buffer_name"));
+        const Variable *buffer = name ? map_find_text(&importer->buffers, name) : NULL;
+        if (!buffer)
+            continue;
+        void **owner = map_place(&owners, &buffer->base, sizeof buffer->base);
+        if (*owner && (buffer->storage->written || map_find_text(&importer->state, *owner)))
+            fail("the model writes to memory that its buffers '%s' and '%s' share, which is not supported",
+                 (const char *)*owner, name);
+        *owner = (void *)name;
+        if (buffer->storage->written)
+            *map_place_text(&importer->state, name) = importer;
+    }
+    return importer->state.count > 0;
+}
+
+static void build_graph(Arena *arena, Importer *importer, const json_t *json)
+{
+    importer->graph = graph_create(arena, sym_pool_create(arena));
+    importer->symbols = importer->data_symbols = importer->weights = importer->buffers =
+        (Map){importer->scratch};
+    Scope scope = {importer, json, {importer->scratch}};
+    add_inputs(&scope);
+    pt2_run_nodes(&scope);
+    add_outputs(&scope);
+    add_written_inputs(&scope);
+}
+
 Graph *import_pt2(Arena *arena, const char *path)
 {
     Bytes file = file_map(arena, path);
     const char *outer_subject = fail_set_subject(path);
     Arena *scratch = arena_create(arena);
-    Importer importer = {.graph = graph_create(arena, sym_pool_create(arena)),
-                         .scratch = scratch,
-                         .archive = open_archive(arena, file),
-                         .symbols = {scratch},
-                         .data_symbols = {scratch},
-                         .weights = {scratch}};
+    Importer importer = {.scratch = scratch, .archive = open_archive(arena, file), .state = {scratch}};
     importer.program = read_program(&importer);
-    Scope scope = {&importer,
-                   json_need(json_object_get(importer.program, "graph_module"), "graph", JSON_OBJECT),
-                   {scratch}};
+    const json_t *json = json_need(json_object_get(importer.program, "graph_module"), "graph", JSON_OBJECT);
+    pt2_check_support(&importer, json);
     check_output_kinds(&importer);
-    pt2_check_support(&importer, scope.json);
     pt2_open_weights(&importer);
-    add_inputs(&scope);
-    pt2_run_nodes(&scope);
-    add_outputs(&scope);
-    add_written_inputs(&scope);
+    build_graph(arena, &importer, json);
+    if (find_state(&importer)) /* only now is it known which buffers are no constants */
+        build_graph(arena, &importer, json);
     graph_verify(importer.graph);
     arena_destroy(scratch);
     fail_set_subject(outer_subject);

@@ -17,6 +17,9 @@ typedef struct {
     Map data_symbols;          /* the set of names that depend on data and have appeared */
     Map weights;               /* a Tensor to its Value, so that tied weights are one */
     bool no_grad;              /* inside torch.no_grad() */
+    bool autocast;             /* inside a region that turns it on */
+    Map buffers;               /* a buffer's name to its Variable */
+    Map state;                 /* the set of the names of the buffers that the model writes to */
 } Importer;
 
 /* The memory that a tensor and its views share in PyTorch. A write gives it a new value. */
@@ -69,6 +72,9 @@ void pt2_add_guards(Importer *importer, const Value *arguments, int count);
 void pt2_open_weights(Importer *importer);
 Value pt2_weight(Importer *importer, const char *name);
 
+/* An input that starts as that weight. */
+Value pt2_state(Importer *importer, const char *name);
+
 /* ---- pt2_variables.c ---- */
 
 /* A tensor gets a storage of its own. */
@@ -78,7 +84,6 @@ Variable *variable_create(Importer *importer, Argument value);
 Variable *variable_view(Importer *importer, const Variable *of, Value view);
 Argument variable_read(Importer *importer, const Variable *variable);
 void variable_write(Importer *importer, const Variable *variable, Value value);
-_Noreturn void pt2_refuse_write(const char *target);
 
 /* The items of a list argument, each as an argument of its own; any other argument alone. */
 JsonList pt2_items(Importer *importer, const json_t *argument);
@@ -100,6 +105,11 @@ void scope_bind(Scope *scope, const json_t *argument, Variable *variable);
 typedef struct PythonOp PythonOp;
 const PythonOp *python_find(const char *target);
 Argument python_call(Graph *graph, const PythonOp *op, const Argument *arguments, int count);
+
+/* ---- pt2_autocast.c ---- */
+
+/* Casts an op's arguments as autocast did, given the type recorded for its result. */
+void pt2_autocast(Graph *graph, const AtenOp *op, DType recorded, Argument *arguments, int count);
 
 /* ---- pt2_nodes.c ---- */
 

@@ -141,7 +141,13 @@ static Variable *result_variable(const Step *step, int position, Argument result
 static void run_aten(const Step *step)
 {
     Graph *graph = step->scope->importer->graph;
-    Argument result = aten_call(graph, step->aten, read_inputs(step), step->inputs.count);
+    Argument *arguments = read_inputs(step);
+    if (step->scope->importer->autocast && !step->in_place && step->outputs.count &&
+        json_object_get(step->outputs.items[0], "as_tensor")) {
+        DType recorded = pt2_dtype(json_need_integer(meta_of(step, step->outputs.items[0]), "dtype"));
+        pt2_autocast(graph, step->aten, recorded, arguments, step->inputs.count);
+    }
+    Argument result = aten_call(graph, step->aten, arguments, step->inputs.count);
     if (result.kind == ARGUMENT_NONE)
         return;
     Argument results = result.kind == ARGUMENT_LIST ? result : argument_list(graph, &result, 1);
@@ -227,9 +233,14 @@ static void run_grad_mode(const Step *step)
     importer->no_grad = outer;
 }
 
-static void run_without_autocast(const Step *step)
+/* A region for another device leaves this one's casts on. */
+static void run_autocast(const Step *step)
 {
+    Importer *importer = step->scope->importer;
+    bool outer = importer->autocast;
+    importer->autocast |= json_need_bool(input_at(step, AUTOCAST_ENABLED), "as_bool");
     run_inline(step, AUTOCAST_BODY);
+    importer->autocast = outer;
 }
 
 static const Region *run_branch(const Step *step, int position)
@@ -301,9 +312,8 @@ static Handler *prepare(Step *step, const json_t *node)
         return run_cond;
     if (strcmp(name, "higher_order.wrap_with_set_grad_enabled") == 0)
         return run_grad_mode;
-    /* Autocast's casts are not in the graph, so only a region that turns it off can be inlined. */
     if (strcmp(name, "higher_order.wrap_with_autocast") == 0)
-        return json_need_bool(input_at(step, AUTOCAST_ENABLED), "as_bool") ? NULL : run_without_autocast;
+        return run_autocast;
     step->python = python_find(name);
     return step->python ? run_python : NULL;
 }

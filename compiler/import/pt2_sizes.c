@@ -10,15 +10,15 @@ enum { MAX_NESTING = 64 };
 DType pt2_dtype(int64_t code)
 {
     static const int CODES[DTYPE_COUNT] = {
-        [HONE_U8] = 1,  [HONE_I8] = 2,  [HONE_I16] = 3, [HONE_I32] = 4,   [HONE_I64] = 5,
-        [HONE_F16] = 6, [HONE_F32] = 7, [HONE_F64] = 8, [HONE_BOOL] = 12, [HONE_BF16] = 13};
+        [HONE_U8] = 1,           [HONE_I8] = 2,           [HONE_I16] = 3,        [HONE_I32] = 4,
+        [HONE_I64] = 5,          [HONE_F16] = 6,          [HONE_F32] = 7,        [HONE_F64] = 8,
+        [HONE_BOOL] = 12,        [HONE_BF16] = 13,        [HONE_F8_E4M3FN] = 29, [HONE_F8_E5M2] = 30,
+        [HONE_F8_E4M3FNUZ] = 31, [HONE_F8_E5M2FNUZ] = 32, [HONE_F8_E8M0FNU] = 33};
     for (int i = 0; i < DTYPE_COUNT; i++)
         if (code == CODES[i])
             return (DType)i;
     if (code >= 9 && code <= 11)
         fail("complex tensors are not supported");
-    if (code >= 29 && code <= 33)
-        fail("8-bit floating-point tensors are not supported");
     if (code == 28 || code == 34 || code == 35)
         fail("unsigned integers wider than 8 bits are not supported");
     fail("PyTorch's scalar type %" PRId64 " is not supported", code);

@@ -50,20 +50,13 @@ void variable_write(Importer *importer, const Variable *variable, Value value)
 {
     Storage *storage = variable->storage;
     if (storage->read_only)
-        pt2_refuse_write(storage->read_only);
+        fail("the model writes to %s, which is not supported", storage->read_only);
     Graph *graph = importer->graph;
     Value whole = ops_write_view(graph, storage->current, variable_read(importer, variable).tensor, value);
     storage->current = importer->no_grad ? ops_derive_as(graph, whole, storage->current) : whole;
     if (!importer->no_grad && is_detached(graph, variable))
         graph->underivable = "it writes to a detached tensor outside torch.no_grad()";
     storage->written = true;
-}
-
-void pt2_refuse_write(const char *target)
-{
-    fail("the model writes to %s, which is not supported. If it is in training mode, call model.eval() "
-         "before exporting",
-         target);
 }
 
 /* The tag of a list's items, or NULL if `tag` is not a list's. */

@@ -59,22 +59,7 @@ static void read_tensor(Importer *importer, const char *name, const json_t *meta
     tensor->data = (char *)blob.data + (tensor_count(tensor) ? offset * width : 0);
 }
 
-static Value add_weight(Importer *importer, const char *name, const Weight *weight)
-{
-    void **place = map_place(&importer->weights, &weight->tensor, sizeof weight->tensor);
-    if (!*place) {
-        Shape sizes = {0};
-        for (int i = 0; i < weight->tensor.rank; i++)
-            shape_push(&sizes, sym_const(weight->tensor.sizes[i]));
-        Attributes at = {
-            .text = name, .dtype = weight->tensor.dtype, .sizes = shape_syms(&sizes), .weight = weight};
-        Value value = graph_add(importer->graph, OP_WEIGHT, NULL, 0, &at);
-        *place = COPY_ARRAY(importer->scratch, &value, 1);
-    }
-    return *(const Value *)*place;
-}
-
-Value pt2_weight(Importer *importer, const char *name)
+static Weight *read_weight(Importer *importer, const char *name)
 {
     for (int i = 0; i < COUNT_OF(KINDS); i++) {
         const json_t *payload = json_object_get(importer->payloads[i], name);
@@ -92,7 +77,37 @@ Value pt2_weight(Importer *importer, const char *name)
         weight->is_parameter = json_is_true(json_object_get(payload, "is_param")) &&
                                json_is_true(json_object_get(meta, "requires_grad")) &&
                                dtype_is_float(weight->tensor.dtype);
-        return add_weight(importer, name, weight);
+        return weight;
     }
     fail("the archive is damaged: it lacks the weight '%s'. Export it again", name);
+}
+
+static Value add_tensor(Graph *graph, OpKind op, const char *name, const Weight *weight)
+{
+    Shape sizes = {0};
+    for (int i = 0; i < weight->tensor.rank; i++)
+        shape_push(&sizes, sym_const(weight->tensor.sizes[i]));
+    Attributes at = {
+        .text = name, .dtype = weight->tensor.dtype, .sizes = shape_syms(&sizes), .weight = weight};
+    return graph_add(graph, op, NULL, 0, &at);
+}
+
+Value pt2_weight(Importer *importer, const char *name)
+{
+    const Weight *weight = read_weight(importer, name);
+    void **place = map_place(&importer->weights, &weight->tensor, sizeof weight->tensor);
+    if (!*place) {
+        Value value = add_tensor(importer->graph, OP_WEIGHT, name, weight);
+        *place = COPY_ARRAY(importer->scratch, &value, 1);
+    }
+    return *(const Value *)*place;
+}
+
+Value pt2_state(Importer *importer, const char *name)
+{
+    Weight *weight = read_weight(importer, name);
+    Tensor saved = weight->tensor;
+    weight->tensor = tensor_allocate(importer->graph->arena, saved.dtype, saved.rank, saved.sizes);
+    tensor_copy(&weight->tensor, &saved);
+    return add_tensor(importer->graph, OP_INPUT, name, weight);
 }

@@ -13,8 +13,21 @@ enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 100000000 /* the format's own limit 
 
 static const char METADATA[] = "__metadata__";
 static const char *const DTYPE_NAMES[DTYPE_COUNT] = {
-    [HONE_BOOL] = "BOOL", [HONE_U8] = "U8",   [HONE_I8] = "I8",     [HONE_I16] = "I16", [HONE_I32] = "I32",
-    [HONE_I64] = "I64",   [HONE_F16] = "F16", [HONE_BF16] = "BF16", [HONE_F32] = "F32", [HONE_F64] = "F64",
+    [HONE_BOOL] = "BOOL",
+    [HONE_U8] = "U8",
+    [HONE_I8] = "I8",
+    [HONE_I16] = "I16",
+    [HONE_I32] = "I32",
+    [HONE_I64] = "I64",
+    [HONE_F16] = "F16",
+    [HONE_BF16] = "BF16",
+    [HONE_F32] = "F32",
+    [HONE_F64] = "F64",
+    [HONE_F8_E4M3FN] = "F8_E4M3",
+    [HONE_F8_E5M2] = "F8_E5M2",
+    [HONE_F8_E4M3FNUZ] = "F8_E4M3FNUZ",
+    [HONE_F8_E5M2FNUZ] = "F8_E5M2FNUZ",
+    [HONE_F8_E8M0FNU] = "F8_E8M0",
 };
 
 typedef struct {

@@ -106,7 +106,8 @@ static void read_tensor(Reader *reader, OpKind op, bool is_parameter)
     reader_expect(reader, ":");
     Type type = read_type(reader);
     Attributes at = {.text = outer_name, .dtype = type.dtype, .sizes = {type.sizes, type.rank}};
-    at.weight = op == OP_WEIGHT ? reader_weight(reader, type, is_parameter) : NULL;
+    at.weight =
+        op == OP_WEIGHT || token_is(reader->next, "=") ? reader_weight(reader, type, is_parameter) : NULL;
     reader->blamed = *place;
     reader->graph->origin = reader->scope->origin;
     text_scope_bind(reader->scope, name,

@@ -42,6 +42,12 @@ typedef enum {
     HONE_BF16,
     HONE_F32,
     HONE_F64,
+    /* These are only stored, moved and cast. */
+    HONE_F8_E4M3FN,
+    HONE_F8_E5M2,
+    HONE_F8_E4M3FNUZ,
+    HONE_F8_E5M2FNUZ,
+    HONE_F8_E8M0FNU,
 } hone_dtype;
 
 /* Dense and row-major. On a GPU, `data` must be a multiple of 16. */
@@ -164,8 +170,9 @@ bool hone_build(hone_program *const *programs, int count, hone_error *error);
 /* Identifies the problem: its ops, types and sizes, but no names, weights or options. */
 const char *hone_program_key(const hone_program *program);
 
-/* Inputs and outputs. A dynamic size is given as its example value. Data is NULL, but for a parameter's,
- * which is its value in the model: in host memory, and not to be written. */
+/* Inputs and outputs. A dynamic size is given as its example value. Data is NULL, but for that of a parameter
+ * or of a buffer that the model writes to, which is its value in the model: in host memory, and not to be
+ * written. */
 const hone_named_tensor *hone_program_inputs(const hone_program *program, int *count);
 const hone_named_tensor *hone_program_outputs(const hone_program *program, int *count);
 

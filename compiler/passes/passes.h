@@ -13,6 +13,9 @@ Graph *pass_copy(Arena *arena, const Graph *graph);
  * guards and assertions that could fail all stay. */
 Graph *pass_simplify(Arena *arena, const Graph *graph);
 
+/* Gives each float8 value the type u8, which holds its bits. A graph without any is returned as it is. */
+const Graph *pass_float8_as_bytes(Arena *arena, const Graph *graph);
+
 /* Folds a constant per-channel scale that follows a product with constant weights, as batch norm's
  * does, into those weights, and merges the shifts. Half-precision weights are not rounded again:
  * there the scale stays, applied to the unrounded sums. It computes no data, and expects and

@@ -118,7 +118,7 @@ static Value fold_uniform(Simplifier *simplifier, const Node *node, Type type)
 static bool survives(DType narrow, DType wide)
 {
     if (dtype_is_float(narrow))
-        return dtype_is_float(wide) && dtype_bytes(wide) > dtype_bytes(narrow);
+        return dtype_is_float(wide) && !dtype_is_float8(narrow) && dtype_bytes(wide) > dtype_bytes(narrow);
     Scalar extremes[] = {dtype_lowest(narrow), dtype_highest(narrow)};
     for (int i = 0; i < COUNT_OF(extremes); i++)
         if (scalar_cast(scalar_cast(extremes[i], narrow, wide), wide, narrow).integer != extremes[i].integer)

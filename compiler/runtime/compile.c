@@ -28,7 +28,7 @@ Lowered *compile_lower(Arena *arena, const Graph *graph, const Device *device, c
     Lowered *lowered = NEW(arena, Lowered);
     *lowered = (Lowered){device, *options, pass_copy(arena, graph)};
 
-    graph = pass_simplify(arena, lowered->source);
+    graph = pass_simplify(arena, pass_float8_as_bytes(arena, lowered->source));
     graph = pass_fold_scales(arena, graph);
     graph = pass_split_reductions(arena, graph, parallelism_of(&device->machine));
     lowered->loops = loops_lower(arena, graph);
@@ -215,7 +215,8 @@ Compiled *compile_whole(Arena *arena, const Lowered *lowered, const Plan *plan, 
     }
     const Loops *loops = lowered->loops;
     Program *program = &compiled->program;
-    *program = (Program){interface_of_graph(arena, loops->graph), loops->inputs, loops->outputs};
+    *program = (Program){interface_of_graph(arena, lowered->source), loops->inputs, loops->outputs};
+    program->interface.graph = loops->graph; /* the passes may have added guards */
     LIST_EACH (check, loops->checks)
         LIST_PUSH(arena, program->checks, *check);
     generate_program(compiled);

@@ -11,9 +11,11 @@ enum { UNBOUND = -1 };
 Interface interface_of_graph(Arena *arena, const Graph *graph)
 {
     Interface interface = {.graph = graph};
-    LIST_EACH (input, graph->inputs)
+    LIST_EACH (input, graph->inputs) {
+        const Attributes *at = &graph_node(graph, *input)->at;
         LIST_PUSH(arena, interface.inputs,
-                  (Port){graph_node(graph, *input)->at.text, graph_type(graph, *input)});
+                  (Port){at->text, graph_type(graph, *input), at->weight ? at->weight->tensor.data : NULL});
+    }
     for (int i = 0; i < graph->body->results.count; i++)
         LIST_PUSH(arena, interface.outputs,
                   (Port){graph->output_names.items[i], graph_type(graph, graph->body->results.items[i])});
@@ -22,7 +24,7 @@ Interface interface_of_graph(Arena *arena, const Graph *graph)
 
 hone_tensor port_tensor(const Port *port, const int64_t *sizes)
 {
-    hone_tensor tensor = {NULL, port->type.dtype, port->type.rank};
+    hone_tensor tensor = {port->initial, port->type.dtype, port->type.rank};
     for (int i = 0; i < tensor.rank; i++)
         tensor.sizes[i] = sizes ? sym_evaluate(port->type.sizes[i], sizes) : sym_hint(port->type.sizes[i]);
     return tensor;

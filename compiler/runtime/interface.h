@@ -6,7 +6,8 @@
 
 typedef struct {
     const char *name;
-    Type type; /* with its axes in the order that they have in memory */
+    Type type;     /* with its axes in the order that they have in memory */
+    void *initial; /* an input's first value, in host memory, or NULL */
 } Port;
 
 typedef LIST(Port) PortList;
@@ -22,7 +23,7 @@ Interface interface_of_graph(Arena *arena, const Graph *graph);
  * allocates nor fails. */
 bool interface_bind(const Interface *interface, const hone_tensor *inputs, int64_t *sizes, hone_error *error);
 
-/* A port's type and sizes, with NULL data. NULL `sizes` stands for the hints. */
+/* A port's type and sizes, with `initial` for data. NULL `sizes` stands for the hints. */
 hone_tensor port_tensor(const Port *port, const int64_t *sizes);
 
 /* Whether a tensor that the caller supplies for an output fits it. */

@@ -18,7 +18,7 @@ typedef struct {
     Arena *arena;
     Device *device;
     int lanes;
-    Scalar *operands[DTYPE_COUNT][MAX_ARITY];
+    Scalar *operands[KERNEL_DTYPE_COUNT][MAX_ARITY];
     LIST(Unit *) units;
     LIST(Check) checks;
 } Bench;
@@ -211,7 +211,7 @@ static void add_class_ops(Bench *bench, DType class)
                arena_printf(arena, "at_least_%s", name));
         add_op(bench, (Check){.op = SCALAR_MIN, class, class, true}, arena_printf(arena, "at_most_%s", name));
     }
-    for (DType to = 0; to < (DType)DTYPE_COUNT; to++) {
+    for (DType to = 0; to < (DType)KERNEL_DTYPE_COUNT; to++) {
         if (to != class && dtype_arithmetic(to) == to)
             add_op(bench, (Check){.op = SCALAR_CAST, class, to},
                    arena_printf(arena, "cast_%s_to_%s", name, type_word(to)));
@@ -439,7 +439,7 @@ static const char INDEX_WORDS[] =
 static void check_architecture(Arena *arena, const char *architecture)
 {
     Bench bench = {arena, cpu_open(arena, architecture, 1), processor_architecture(architecture)->lanes};
-    for (DType dtype = 0; dtype < (DType)DTYPE_COUNT; dtype++) {
+    for (DType dtype = 0; dtype < (DType)KERNEL_DTYPE_COUNT; dtype++) {
         add_accesses(&bench, dtype);
         if (dtype_arithmetic(dtype) != dtype) {
             add_conversions(&bench, dtype);

@@ -30,8 +30,8 @@ static const char *word(DType dtype)
 static Checks all_checks(Arena *arena)
 {
     Checks checks = {0};
-    for (DType from = 0; (int)from < DTYPE_COUNT; from++) {
-        for (DType to = 0; (int)to < DTYPE_COUNT; to++)
+    for (DType from = 0; (int)from < KERNEL_DTYPE_COUNT; from++) {
+        for (DType to = 0; (int)to < KERNEL_DTYPE_COUNT; to++)
             LIST_PUSH(arena, checks, (Check){SCALAR_CAST, from, to});
         int kind = from == HONE_BOOL ? TAKES_BOOL : dtype_is_float(from) ? TAKES_FLOAT : TAKES_INTEGER;
         for (ScalarOp op = SCALAR_SELECT; op < SCALAR_OP_COUNT && dtype_arithmetic(from) == from; op++)
@@ -62,7 +62,7 @@ static int operand_slot(DType dtype, int operand)
 
 static int result_slot(int check)
 {
-    return DTYPE_COUNT * MAX_ARITY + check;
+    return KERNEL_DTYPE_COUNT * MAX_ARITY + check;
 }
 
 static void print_check(Text *source, Check check, int number, int lanes)

@@ -1,7 +1,6 @@
 /* Scans, scatters and sorts: known values on every device, and long random lines against the interpreter. */
 #include "support/calls.h"
 #include "support/dice.h"
-#include "support/difference.h"
 
 ARENA_TEST(ordered, sorts_are_stable_with_nan_greatest)
 {
@@ -44,11 +43,7 @@ typedef struct {
 static void expect_agreement(Arena *arena, const char *statements, DType dtype, int places,
                              const Lines *calls)
 {
-    const hone_device *devices;
-    Loaded *loaded[3];
-    int count = usable_devices(&devices);
-    for (int d = 0; d < count; d++)
-        loaded[d] = loaded_create(arena, devices[d], statements);
+    LoadedList devices = loaded_everywhere(arena, statements);
     Dice dice = dice_seeded(1);
     for (const Lines *call = calls; call->width; call++) {
         int64_t sizes[] = {call->batches, call->length, call->width};
@@ -56,18 +51,7 @@ static void expect_agreement(Arena *arena, const char *statements, DType dtype, 
         Tensor x = dice_tensor(&dice, arena, dtype, 3, sizes, call->batches > 1);
         for (int64_t i = 0; i < tensor_count(&index); i++)
             ((int64_t *)index.data)[i] = dice_between(&dice, -1, places);
-        const Tensor *wanted = NULL;
-        for (int d = 0; d < count; d++) {
-            hone_tensor inputs[] = {loaded_upload(loaded[d], &index), loaded_upload(loaded[d], &x)};
-            const Tensor *got = loaded_run(loaded[d], inputs);
-            cr_assert(got, "%s", loaded[d]->error.message);
-            wanted = wanted ? wanted : got;
-            for (int i = 0; i < loaded[d]->output_count; i++) {
-                const char *difference = tensor_difference(arena, &got[i], &wanted[i], 1e-5);
-                cr_expect(!difference, "%s, device %d, length %d, output %d: %s", dtype_name(dtype),
-                          devices[d], (int)call->length, i, difference);
-            }
-        }
+        expect_devices_agree(devices, (Tensor[]){index, x}, 2, 1e-5);
     }
 }
 

@@ -101,7 +101,7 @@ ARENA_TEST(random_graph, strides_of_inputs_change_no_bit)
 
 ARENA_TEST(random_graph, covers_every_primitive_scalar_op_and_type)
 {
-    bool ops[OP_COUNT] = {0}, scalars[SCALAR_OP_COUNT] = {0}, dtypes[DTYPE_COUNT] = {0};
+    bool ops[OP_COUNT] = {0}, scalars[SCALAR_OP_COUNT] = {0}, dtypes[KERNEL_DTYPE_COUNT] = {0};
     for (int seed = 0; seed < SEEDS; seed++) {
         const Graph *graph = graph_for(arena, seed).graph;
         LIST_EACH (item, graph->body->nodes) {
@@ -113,6 +113,6 @@ ARENA_TEST(random_graph, covers_every_primitive_scalar_op_and_type)
         cr_expect(ops[op] || op == OP_DETACH, "no %s", primitive_of((OpKind)op)->name);
     for (int op = 0; op < SCALAR_OP_COUNT; op++)
         cr_expect(scalars[op], "no %s", scalar_info((ScalarOp)op)->name);
-    for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+    for (int dtype = 0; dtype < KERNEL_DTYPE_COUNT; dtype++)
         cr_expect(dtypes[dtype], "no %s", dtype_name((DType)dtype));
 }

@@ -88,10 +88,10 @@ ARENA_TEST(inputs, need_data_at_a_usable_address)
 
 ARENA_TEST(outputs, go_to_the_callers_memory_or_the_runners)
 {
-    const hone_device *devices;
-    for (int i = 0, count = usable_devices(&devices); i < count; i++) {
-        Loaded *loaded = loaded_create(
-            arena, devices[i], "size n in [1, 9] hint 2; input x: f32[n]; y = map.neg(x); output y, y, x");
+    LoadedList devices =
+        loaded_everywhere(arena, "size n in [1, 9] hint 2; input x: f32[n]; y = map.neg(x); output y, y, x");
+    LIST_EACH (each, devices) {
+        Loaded *loaded = *each;
         hone_tensor own = loaded->outputs[1] = loaded_tensor(loaded, "f32[2]");
         cr_expect_str_eq(loaded_call(loaded, "f32[2]=1,2"), "f32[2]=-1,-2 f32[2]=-1,-2 f32[2]=1,2");
         cr_expect_eq(loaded->outputs[1].data, own.data);
@@ -125,14 +125,28 @@ ARENA_TEST(memory, is_reused_along_a_chain)
 
 ARENA_TEST(weights, that_are_only_declared_compile_but_do_not_run)
 {
-    const hone_device *devices;
-    for (int i = 0, count = usable_devices(&devices); i < count; i++) {
-        Loaded *loaded =
-            loaded_create(arena, devices[i], "input x: f32[2]; weight gain: f32[2]; output map.mul(x, gain)");
+    LoadedList devices =
+        loaded_everywhere(arena, "input x: f32[2]; weight gain: f32[2]; output map.mul(x, gain)");
+    LIST_EACH (each, devices) {
+        Loaded *loaded = *each;
         const char *message = loaded_call(loaded, "f32[2]");
         EXPECT_WORDS(message, "gain");
         EXPECT_WORDS(message, "values");
     }
+}
+
+ARENA_TEST(state, is_an_input_with_a_first_value)
+{
+    Loaded *loaded =
+        loaded_create(arena, HONE_CPU,
+                      "input x: i32[2]; input total: i32[2] = [5, 7]; output \"total\" = map.add(total, x)");
+    int count;
+    const hone_named_tensor *inputs = hone_program_inputs(loaded->program, &count);
+    cr_assert(count == 2 && !inputs[0].tensor.data);
+    const Tensor *next =
+        loaded_run(loaded, (hone_tensor[]){loaded_tensor(loaded, "i32[2]=1,2"), inputs[1].tensor});
+    cr_assert(next, "%s", loaded->error.message);
+    cr_expect_arr_eq(next->data, ((int32_t[]){6, 9}), 2 * sizeof(int32_t));
 }
 
 /* ---- Assertions and branches ---- */
@@ -225,9 +239,9 @@ ARENA_TEST(items, are_read_only_in_the_branch_that_is_taken)
 
 ARENA_TEST(items, decide_whether_the_callers_output_fits)
 {
-    const hone_device *devices;
-    for (int i = 0, count = usable_devices(&devices); i < count; i++) {
-        Loaded *loaded = loaded_create(arena, devices[i], "input x: i64[]; output aten.arange(aten.item(x))");
+    LoadedList devices = loaded_everywhere(arena, "input x: i64[]; output aten.arange(aten.item(x))");
+    LIST_EACH (each, devices) {
+        Loaded *loaded = *each;
         loaded->outputs[0] = loaded_tensor(loaded, "i64[2]=7,7");
         cr_expect_str_eq(loaded_call(loaded, "i64[]=3"),
                          "Expected output at output_0.shape[0] to be equal to 3, but got 2");

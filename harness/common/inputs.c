@@ -21,8 +21,8 @@ static void list_absent(GString *text, const char *lead, const hone_named_tensor
         }
 }
 
-/* A parameter that the file lacks keeps its value in the model. An output's gradient is always welcome,
- * though a step does not ask for one that changes nothing. */
+/* A parameter or buffer that the file lacks keeps its value in the model. An output's gradient is always
+ * welcome, though a step does not ask for one that changes nothing. */
 static void excuse_names(const hone_program *program, GHashTable *wanted_names, GHashTable *given_names)
 {
     const hone_program *forward = hone_program_pass(program, HONE_FORWARD);

@@ -12,6 +12,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,12 +52,14 @@ class Runner:
 
 
 def eager_outputs(module: nn.Module, names: Sequence[str], inputs: Sequence[Tensor]) -> dict[str, Tensor]:
+    module = deepcopy(module)
     live = [x.clone() for x in inputs]
-    versions = [x._version for x in live]
+    writable = dict(zip(names, live, strict=True)) | dict(module.named_buffers())
+    versions = {name: x._version for name, x in writable.items()}
     with torch.no_grad():
         results = tree_leaves(module(*live))
     outputs = {f"output_{i}": torch.as_tensor(y) for i, y in enumerate(results) if y is not None}
-    return outputs | {n: x for n, x, old in zip(names, live, versions, strict=True) if x._version != old}
+    return outputs | {name: x for name, x in writable.items() if x._version != versions[name]}
 
 
 def eager_gradients(

@@ -1,6 +1,6 @@
 /* A stable sort. A task orders one line: by insertion if it is short, and otherwise a byte of the keys at a
  * time, from the lowest. The scratch memory holds the line twice. */
-#include "common/sort_key.h"
+#include "sort_key.h"
 
 enum { DIGITS = 256, LONGEST_INSERTED = 64 };
 

@@ -1,6 +1,6 @@
 /* Combines a line's rows into PLACES totals, without atomics. radix.cuh orders the rows by their places.
  * A thread then searches for the rows of one place, and combines a block of their values in that order. */
-#include "common/sort_key.h"
+#include "sort_key.h"
 
 /* A row whose place is too far out to be a key comes last. PLACES is no more than that key. */
 INLINE Key key_of(const Args *args, idx batch, idx i)

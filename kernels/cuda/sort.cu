@@ -1,5 +1,5 @@
 /* A stable sort: radix.cuh finds the order, and a thread then stores each position. */
-#include "common/sort_key.h"
+#include "sort_key.h"
 
 INLINE Key key_of(const Args *args, idx batch, idx i)
 {

@@ -122,25 +122,51 @@ const char *loaded_call(Loaded *loaded, const char *inputs)
     return text_string(&text);
 }
 
-int usable_devices(const hone_device **devices)
+LoadedList loaded_everywhere(Arena *arena, const char *statements)
 {
-    static const hone_device ALL[] = {HONE_REFERENCE, HONE_CPU, HONE_CUDA};
+    const hone_device devices[] = {HONE_REFERENCE, HONE_CPU, HONE_CUDA};
     hone_error error;
     hone_target *gpu = hone_target_open(HONE_CUDA, NULL, 0, &error);
+    int count = COUNT_OF(devices) - !gpu;
     hone_target_free(gpu);
-    *devices = ALL;
-    return COUNT_OF(ALL) - !gpu;
+    LoadedList list = {0};
+    for (int i = 0; i < count; i++)
+        LIST_PUSH(arena, list, loaded_create(arena, devices[i], statements));
+    return list;
+}
+
+static const char *device_name(const Loaded *loaded)
+{
+    return hone_target_describe(loaded->target)->name;
+}
+
+void expect_devices_agree(LoadedList devices, const Tensor *inputs, int count, double tolerance)
+{
+    const Tensor *wanted = NULL;
+    LIST_EACH (each, devices) {
+        Loaded *loaded = *each;
+        hone_tensor *copies = NEW_ARRAY(loaded->arena, hone_tensor, count);
+        for (int i = 0; i < count; i++)
+            copies[i] = loaded_upload(loaded, &inputs[i]);
+        const Tensor *got = loaded_run(loaded, copies);
+        CHECKED(got);
+        wanted = wanted ? wanted : got;
+        for (int i = 0; i < loaded->output_count; i++) {
+            const char *difference = tensor_difference(loaded->arena, &got[i], &wanted[i], tolerance);
+            cr_expect(!difference, "on %s, output %d of %" PRId64 " elements: %s", device_name(loaded), i,
+                      tensor_count(&got[i]), difference);
+        }
+    }
 }
 
 void expect_calls(Arena *arena, const char *statements, const char *const *calls)
 {
-    const hone_device *devices;
-    for (int i = 0, count = usable_devices(&devices); i < count; i++) {
-        Loaded *loaded = loaded_create(arena, devices[i], statements);
+    LoadedList devices = loaded_everywhere(arena, statements);
+    LIST_EACH (loaded, devices) {
         for (const char *const *call = calls; *call; call += 2) {
-            const char *got = loaded_call(loaded, call[0]);
-            cr_expect_str_eq(got, call[1], "on %s, %s\n gives %s\n not   %s",
-                             hone_target_describe(loaded->target)->name, call[0], got, call[1]);
+            const char *got = loaded_call(*loaded, call[0]);
+            cr_expect_str_eq(got, call[1], "on %s, %s\n gives %s\n not   %s", device_name(*loaded), call[0],
+                             got, call[1]);
         }
     }
 }

@@ -30,8 +30,13 @@ const Tensor *loaded_run(Loaded *loaded, const hone_tensor *inputs);
 /* The outputs as text, or the message with which the call is refused. */
 const char *loaded_call(Loaded *loaded, const char *inputs);
 
-/* The interpreter, the CPU, and the GPU if there is one. */
-int usable_devices(const hone_device **devices);
+typedef LIST(Loaded *) LoadedList;
+
+/* On the interpreter, the CPU, and the GPU if there is one. */
+LoadedList loaded_everywhere(Arena *arena, const char *statements);
+
+/* Each device's outputs must be the interpreter's. */
+void expect_devices_agree(LoadedList devices, const Tensor *inputs, int count, double tolerance);
 
 /* `calls` has inputs and what loaded_call must give for them, in turn, up to a NULL. One runner on each
  * device makes them all. */

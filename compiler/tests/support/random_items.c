@@ -19,7 +19,7 @@ bool one_in(Generator *g, int n)
 DType random_dtype(Generator *g, int takes)
 {
     for (;;) {
-        DType dtype = one_in(g, 3) ? HONE_F32 : (DType)roll(g, 0, DTYPE_COUNT - 1);
+        DType dtype = one_in(g, 3) ? HONE_F32 : (DType)roll(g, 0, KERNEL_DTYPE_COUNT - 1);
         if (takes & scalar_kind(dtype))
             return dtype;
     }
@@ -42,7 +42,7 @@ Type item_type(const Generator *g, Item item)
 
 double epsilon(DType dtype)
 {
-    static const double EPSILONS[DTYPE_COUNT] = {
+    static const double EPSILONS[KERNEL_DTYPE_COUNT] = {
         [HONE_F16] = 0x1p-10, [HONE_BF16] = 0x1p-7, [HONE_F32] = 0x1p-23, [HONE_F64] = 0x1p-52};
     return EPSILONS[dtype];
 }

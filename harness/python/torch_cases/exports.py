@@ -5,9 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn, randn, tensor
 from torch.export import Dim
 
-from torch_cases.case import Case, Cases
+from torch_cases.case import INF, NAN, Case, Cases
 
 AUTO = Dim.AUTO
+EDGES = [0.0, -0.0, 2.0**-127, 7e-39, 1.5, 248.0, 464.0, 465.0, 61439.0, 61440.0, 3e38, INF, -INF, NAN]
 YES, NO = tensor(True), tensor(False)
 
 
@@ -91,9 +92,41 @@ def without_autocast(x: Tensor) -> Tensor:
         return x @ x
 
 
-def with_autocast(x: Tensor) -> Tensor:
+def with_autocast(x: Tensor, w: Tensor) -> object:
     with torch.autocast("cpu", torch.bfloat16):
-        return x @ x
+        y = F.linear(x, w, w[0])
+        mixed = [y + x, torch.cat([x, y]), y.softmax(1), y.prod(2), F.conv1d(x, w[:4, :6].reshape(4, 3, 2))]
+        others = [F.scaled_dot_product_attention(x, y, x), without_autocast(w), x.double() @ w.double()]
+    return y, mixed, others, x @ w
+
+
+class Cache(nn.Module):
+    rows: Tensor
+    used: Tensor
+    scale: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("rows", randn(3, 6).t())
+        self.register_buffer("used", tensor([1]), persistent=False)
+        self.register_buffer("scale", randn(3))
+
+    def forward(self, x: Tensor) -> Tensor:
+        self.rows.index_copy_(0, self.used + torch.arange(2), x * self.scale)
+        self.used += 2
+        return self.rows.sum(0)
+
+
+class Float8(nn.Module):
+    table: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("table", torch.arange(256, dtype=torch.uint8).view(torch.float8_e5m2))
+
+    def forward(self, x: Tensor) -> object:
+        kinds = [getattr(torch, f"float8_{n}") for n in ("e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz", "e8m0fnu")]
+        return [x.to(kind)[1:].double() for kind in kinds], self.table.view(16, 16).t().float()
 
 
 class State(nn.Module):
@@ -185,7 +218,9 @@ CASES: Cases = {
         also=[(randn(3),)],
     ),
     "control/autocast-off": lambda: Case(without_autocast, (randn(3, 3),)),
-    "control/autocast-decomposed": lambda: Case(with_autocast, (randn(3, 3),), forms=["decomposed"]),
+    "control/autocast": lambda: Case(with_autocast, (randn(2, 3, 8), randn(8, 8)), tolerance=2e-2),
+    "state/buffers": lambda: Case(Cache(), (randn(2, 3),)),
+    "state/float8": lambda: Case(Float8(), (torch.cat([randn(500) * 30, randn(500) / 99, tensor(EDGES)]),)),
     "state/weights": lambda: Case(State(), (randn(2, 4),)),
     "state/channels-last": lambda: Case(
         nn.Sequential(nn.Conv2d(3, 4, 2), nn.AdaptiveAvgPool2d(1)).to(memory_format=torch.channels_last),
@@ -193,7 +228,6 @@ CASES: Cases = {
     ),
     "write/diagonal": lambda: Case(lambda x: x.diagonal(1).mul_(2), (randn(3, 5),), forms=["raw"]),
     "refuse/ops": lambda: Case(lambda x: x.det() + x.matrix_exp(), (randn(4, 4),), unsupported="det matrix_exp"),
-    "refuse/autocast": lambda: Case(with_autocast, (randn(3, 3),), unsupported="autocast", forms=["raw"]),
     "refuse/training": lambda: Case(nn.BatchNorm1d(3), (randn(4, 3),), unsupported="eval()"),
     "refuse/dropout": lambda: Case(nn.Dropout(), (randn(4),), unsupported="dropout"),
 }
