@@ -11,10 +11,14 @@ Rates device_rates(const Device *device)
 {
     const Machine *machine = &device->machine;
     if (machine->info.device == HONE_CUDA)
-        return (Rates){1.5e-6, 20e9 * machine->multiprocessors, 150e9 * machine->multiprocessors,
-                       machine->multiprocessors};
+        return (Rates){1.5e-6,
+                       20e9 * machine->multiprocessors,
+                       200e9 * machine->multiprocessors,
+                       machine->multiprocessors,
+                       512,
+                       4};
     int threads = machine->info.threads;
-    return (Rates){0.3e-6, 30e9 * threads, 5e9 * machine->lanes * threads, threads};
+    return (Rates){0.3e-6, 30e9 * threads, 5e9 * machine->lanes * threads, threads, machine->lanes, 1};
 }
 
 bool product_may_use_tf32(const Device *device, const Options *options, const Stage *product)

@@ -84,8 +84,9 @@ double survey_cpu_seconds(const Survey *survey, int lanes)
 double survey_gpu_instructions(const Survey *survey, int lanes)
 {
     double pieces = fmax(1, lanes * survey->narrowest / 16.0); /* a wider vector leaves gaps in each access */
+    /* A warp's scattered access takes a clock for each thread, in which 128 other instructions would issue. */
     return 12 + lanes * survey->operations + 10 * survey->runs * pieces * pieces +
-           14.0 * lanes * survey->misaligned + 40.0 * lanes * survey->scattered;
+           14.0 * lanes * survey->misaligned + 128.0 * lanes * survey->scattered;
 }
 
 double cpu_kernel_seconds(const Machine *machine, double core_seconds, double tasks, bool parallel)
@@ -106,7 +107,7 @@ double gpu_kernel_seconds(const Machine *machine, double threads, int block, dou
         ceil(ceil(threads / block) / machine->multiprocessors); /* on the busiest multiprocessor */
     double resident = fmin(blocks, fmin(32, floor(2048.0 / block)));
     double issue = blocks * block * instructions * cycle / 128;
-    double latency = ceil(blocks / fmax(resident, 1)) * (waits * memory_latency + 4 * instructions * cycle);
+    double latency = ceil(blocks / fmax(resident, 1)) * (waits * memory_latency + 2 * instructions * cycle);
     return hypot(issue, latency) + blocks * block_start;
 }
 

@@ -7,7 +7,17 @@ typedef struct {
     Map seen;
     AxisSet outer;
     double rows, elements, operations;
+    double along_rows; /* loads in reductions that run along memory, less those that run across it */
 } Tally;
+
+static bool runs_along_reduction(const Expr *load)
+{
+    Sym address = stage_address(load->stage, load->syms.items);
+    for (AxisSet axes = load->axes & ~PARALLEL_AXES; axes; axes &= axes - 1)
+        if (sym_stride(address, __builtin_ctzll(axes)) == sym_const(1))
+            return true;
+    return false;
+}
 
 /* `trips` is how often the innermost reduction around `x` runs its body. */
 static void tally_node(Tally *tally, const Expr *x, double trips)
@@ -18,6 +28,8 @@ static void tally_node(Tally *tally, const Expr *x, double trips)
     *place = tally;
     if (!(x->axes & ~PARALLEL_AXES))
         trips = x->axes & ~tally->outer ? tally->elements : tally->rows;
+    else if (x->kind == EXPR_LOAD)
+        tally->along_rows += runs_along_reduction(x) ? trips : -trips;
     if (x->kind == EXPR_REDUCE)
         trips *= expr_trips(x);
     tally->operations += trips * (x->kind == EXPR_MAP ? scalar_info((ScalarOp)x->op)->cost : 1);
@@ -33,7 +45,7 @@ static double extent_of(const Kernel *kernel, AxisSet axes)
     return extent;
 }
 
-double kernel_operations(Arena *arena, const Kernel *kernel)
+static Tally tally_of(Arena *arena, const Kernel *kernel)
 {
     Tally tally = {
         {arena}, kernel->outer, extent_of(kernel, kernel->outer), extent_of(kernel, PARALLEL_AXES)};
@@ -41,7 +53,7 @@ double kernel_operations(Arena *arena, const Kernel *kernel)
         tally_node(&tally, store->value, 0);
         tally.operations += stage_count(store->stage);
     }
-    return tally.operations;
+    return tally;
 }
 
 double kernel_bytes(const Kernel *kernel)
@@ -56,8 +68,11 @@ double kernel_bytes(const Kernel *kernel)
 
 double kernel_seconds(Arena *arena, const Kernel *kernel, const Rates *rates)
 {
-    double busy = fmin(1, fmax(1, extent_of(kernel, kernel->outer)) / rates->workers);
-    double seconds = kernel_bytes(kernel) / rates->bytes_per_second +
-                     kernel_operations(arena, kernel) / rates->operations_per_second;
-    return rates->launch_seconds + seconds / (kernel->product ? 1 : busy);
+    Tally tally = tally_of(arena, kernel);
+    /* A row keeps a whole worker busy, but a column only one of its lanes. */
+    double units = fmax(1, tally.rows / (tally.along_rows < 0 ? rates->lanes : 1));
+    double busy = kernel->product ? 1 : fmin(1, units / rates->workers);
+    return rates->launch_seconds +
+           kernel_bytes(kernel) / (rates->bytes_per_second * fmin(1, busy * rates->lone_gain)) +
+           tally.operations / (rates->operations_per_second * busy);
 }

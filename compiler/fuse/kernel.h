@@ -15,7 +15,9 @@
 /* The few facts about a machine that fusion's estimates need. */
 typedef struct {
     double launch_seconds, bytes_per_second, operations_per_second;
-    int workers; /* that share out a reduction's rows */
+    int workers;      /* that share out a reduction's rows */
+    int lanes;        /* columns that one worker reduces at a time */
+    double lone_gain; /* how many shares of the memory's bandwidth a worker can use while others idle */
 } Rates;
 
 typedef struct Kernel Kernel;
@@ -93,7 +95,6 @@ AxisSet axes_in_use(const Sym *sizes, int rank);
 bool kernel_may_overwrite(Arena *arena, const Kernel *kernel, const Store *store, const Stage *read);
 
 /* At the hinted sizes, and leaving out a product's own work, which no fusion changes. */
-double kernel_operations(Arena *arena, const Kernel *kernel);
 double kernel_bytes(const Kernel *kernel);
 double kernel_seconds(Arena *arena, const Kernel *kernel, const Rates *rates);
 
