@@ -33,14 +33,15 @@ static Value combine(Graph *graph, ScalarOp op, Value a, Value b)
     return a ? graph_add(graph, OP_MAP, (Value[]){a, b}, 2, &(Attributes){.scalar = op}) : b;
 }
 
-static Value combine_along(Graph *graph, ScalarOp op, Value x, Value channels, int axis)
+/* One element per channel, spread along an axis of `x`. */
+static Value spread(Graph *graph, Value channels, Value x, int axis)
 {
     Type type = graph_type(graph, x);
     Sym sizes[MAX_RANK];
     for (int i = 0; i < type.rank; i++)
         sizes[i] = i == axis ? type.sizes[i] : sym_const(1);
-    Value column = resize(graph, OP_RESHAPE, channels, sizes, type.rank);
-    return combine(graph, op, x, resize(graph, OP_EXPAND, column, type.sizes, type.rank));
+    return resize(graph, OP_EXPAND, resize(graph, OP_RESHAPE, channels, sizes, type.rank), type.sizes,
+                  type.rank);
 }
 
 static DType factor_dtype(const Rewriter *rewriter, const Chain *chain)
@@ -48,27 +49,36 @@ static DType factor_dtype(const Rewriter *rewriter, const Chain *chain)
     return graph_type(rewriter->from, chain->product->operands[0]).dtype;
 }
 
-static Value build_scaled_product(Rewriter *rewriter, const Chain *chain)
+/* Scaled half-precision weights would be rounded again, so there the scale follows the product. */
+static Value scale_sums(Rewriter *rewriter, const Chain *chain)
+{
+    Graph *graph = rewriter->to;
+    Value sums = rewriter->map[chain->product->result],
+          scale = spread(graph, chain->scale, sums, chain->axis);
+    if (!chain->shift)
+        return combine(graph, SCALAR_MUL, sums, scale);
+    Value operands[] = {sums, scale, spread(graph, chain->shift, sums, chain->axis)};
+    return graph_add(graph, OP_MAP, operands, 3, &(Attributes){.scalar = SCALAR_FMA});
+}
+
+static Value scale_weights(Rewriter *rewriter, const Chain *chain)
 {
     Graph *graph = rewriter->to;
     const Node *product = chain->product;
-    if (dtype_is_half(factor_dtype(rewriter, chain))) /* scaled weights would be rounded again */
-        return combine_along(graph, SCALAR_MUL, rewriter->map[product->result], chain->scale, chain->axis);
-    Value *operands = rewrite_operands(rewriter, product);
-    operands[chain->weight] =
-        combine_along(graph, SCALAR_MUL, operands[chain->weight], chain->scale, chain->weight_axis);
+    Value *operands = rewrite_operands(rewriter, product), *weight = &operands[chain->weight];
+    *weight = combine(graph, SCALAR_MUL, *weight, spread(graph, chain->scale, *weight, chain->weight_axis));
     const char *origin = graph->origin;
     graph->origin = product->origin;
-    Value scaled = graph_add(graph, product->op, operands, 2, &product->at);
+    Value sums = graph_add(graph, product->op, operands, 2, &product->at);
     graph->origin = origin;
-    return scaled;
+    return chain->shift ? combine(graph, SCALAR_ADD, sums, spread(graph, chain->shift, sums, chain->axis))
+                        : sums;
 }
 
 static Value build_folded(Rewriter *rewriter, const Chain *chain, Type type)
 {
-    Value value = build_scaled_product(rewriter, chain);
-    if (chain->shift)
-        value = combine_along(rewriter->to, SCALAR_ADD, value, chain->shift, chain->axis);
+    bool half = dtype_is_half(factor_dtype(rewriter, chain));
+    Value value = half ? scale_sums(rewriter, chain) : scale_weights(rewriter, chain);
     return resize(rewriter->to, OP_RESHAPE, value, type.sizes, type.rank);
 }
 

@@ -203,8 +203,7 @@ ARENA_TEST(fold_scales, leaves_one_product_and_one_shift)
 
 ARENA_TEST(fold_scales, drops_only_a_half_products_own_rounding)
 {
-    expect_folded(arena, "output shift(scale(round(shift(convolve(h, g), c), f16), a), b)", "conv mul add",
-                  0.02);
+    expect_folded(arena, "output shift(scale(round(shift(convolve(h, g), c), f16), a), b)", "conv fma", 0.02);
     expect_folded(arena, "output scale(round(scale(round(convolve(h, g), f16), a), f16), a)",
                   "conv mul cast cast mul", 0.05);
 }

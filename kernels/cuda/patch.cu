@@ -152,7 +152,8 @@ INLINE bool load_patch(const Args *args, const Tile &tile, uint4 *patch)
         }
     }
     fence_for_async();
-    return __syncthreads_and(poison == 0);
+    /* The shuffle shows the compiler that a branch on this is uniform, which wgmma's issue rate needs. */
+    return __shfl_sync(0xffffffff, __syncthreads_and(poison == 0), 0);
 }
 
 /* ---- One row of outputs. Of each 8, a thread has two neighbours, for each of its channels. ---- */
@@ -218,19 +219,21 @@ INLINE void store_row(const Args *args, const Tile &tile, idx y, const f32 *best
     const int count = RAGGED_COLUMNS ? min_idx(STORE_LANES, COLUMNS - tile.column - offset) : STORE_LANES;
     if (tile.column + offset >= COLUMNS)
         return;
+    const idx end = min_idx(tile.x + TILE_X, RESULTS_X);
 #pragma unroll 4
     for (int turn = 0; turn < TURNS; turn++) {
         const idx x = tile.x + turn * (THREADS / VECTORS) + threadIdx.x / VECTORS;
-        if (x >= min_idx(tile.x + TILE_X, RESULTS_X))
-            break;
-        vf32<STORE_LANES> result = splat_f32<STORE_LANES>(-INF);
+        /* A tap outside the row repeats the nearest one inside, so that no load waits behind a branch. */
+        vf32<STORE_LANES> result;
         UNROLLED (tap, WINDOW_X) {
-            const idx output = x * WINDOW_STEP_X - WINDOW_BEFORE_X + tap;
-            const f32 *line = lines + (output - tile.output_x) * SUM_PITCH + offset;
-            if (output >= 0 && output < OUTPUTS_X)
-                result = max_f32(result, load_aligned_f32<STORE_LANES>(line, STORE_LANES));
+            const idx output = min_idx(x, end - 1) * WINDOW_STEP_X - WINDOW_BEFORE_X + tap;
+            const f32 *line =
+                lines + (min_idx(max_idx(output, 0), OUTPUTS_X - 1) - tile.output_x) * SUM_PITCH;
+            const vf32<STORE_LANES> loaded = load_aligned_f32<STORE_LANES>(line + offset, STORE_LANES);
+            result = tap ? max_f32(result, loaded) : loaded;
         }
-        store(args, tile.image, y, x, tile.column + offset, result, count);
+        if (x < end)
+            store(args, tile.image, y, x, tile.column + offset, result, count);
     }
 }
 
@@ -252,9 +255,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) ENTRY(patch)(const __gr
 #pragma unroll 1
     for (int row = 0; row < OUTPUT_ROWS; row++) {
         const idx y = tile.output_y + row;
-        const bool inside = y >= 0 && y < OUTPUTS_Y;
-        f32 sums[LINES / 2] = {};
-        if (inside) {
+        f32 sums[LINES / 2];
+        if (y >= 0 && y < OUTPUTS_Y) {
+            UNROLLED (i, LINES / 2)
+                sums[i] = 0;
             if (finite)
                 multiply_row(weights, patch + row * STEP_Y * ROW_CELLS, sums);
             else
@@ -263,6 +267,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) ENTRY(patch)(const __gr
                 sums[i] = value_to_pool(args, tile, y, i, sums[i]);
                 best[i] = POOLS ? larger(best[i], sums[i]) : sums[i];
             }
+        } else {
+            UNROLLED (i, LINES / 2)
+                sums[i] = -INF;
         }
         const int past = row - (WINDOW_Y - 1);
         if (past < 0 || past % WINDOW_STEP_Y)
@@ -271,6 +278,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) ENTRY(patch)(const __gr
             break;
         store_row(args, tile, tile.y + past / WINDOW_STEP_Y, best, (f32 *)patch + SUMS_AT);
         UNROLLED (i, LINES / 2) /* neighbouring windows share at most this row */
-            best[i] = WINDOW_Y > WINDOW_STEP_Y && inside ? sums[i] : -INF;
+            best[i] = WINDOW_Y > WINDOW_STEP_Y ? sums[i] : -INF;
     }
 }

@@ -61,6 +61,10 @@ static bool applies(const Problem *problem)
             sym_bounds(input->sizes[2 + i]).low <= 0)
             return false;
     Shape shape = shape_of(problem);
+    PoolingWindow along = shape.windows[X];
+    Sym last_start = sym_offset(sym_scale(problem->result.sizes[3], along.step), -along.step - along.before);
+    if (along.before >= along.size || !sym_proves_at_most(sym_offset(last_start, 1), problem->convolved[3]))
+        return false; /* a window could lie wholly outside */
     int shared_rows = shape.windows[Y].size - shape.windows[Y].step;
     return shape.cell_channels && 4 * shape.multiplies <= MAX_WEIGHT_REGISTERS &&
            (shared_rows == 0 || shared_rows == 1);
