@@ -40,6 +40,14 @@ void accumulator_add(Printer *printer, const Accumulator *into, const char *cons
     printer_close(printer, &scope);
 }
 
+void accumulator_merge(Printer *printer, const Accumulator *into, const Accumulator *from)
+{
+    DType to = dtype_arithmetic(into->reduce->dtype), given = dtype_arithmetic(from->reduce->dtype);
+    const char *cast[MAX_TUPLE] = {
+        arena_printf(printer->arena, "cast_%s_to_%s(%s)", class_name(given), class_name(to), from->names[0])};
+    accumulator_add(printer, into, to == given ? from->names : cast);
+}
+
 void accumulator_publish(Printer *printer, const Accumulator *accumulator)
 {
     const Expr *reduce = accumulator->reduce;
@@ -53,6 +61,14 @@ bool accumulates_error(const Expr *reduce, Sym trips)
 {
     return reduce->op == REDUCE_SUM && dtype_is_float(reduce->dtype) &&
            sym_bounds(trips).high > 2 * (int64_t)SUM_PART;
+}
+
+const Expr *reduction_of_parts(Printer *printer, const Expr *reduce, Sym trips)
+{
+    if (!accumulates_error(reduce, sym_div(trips, sym_const(SUM_PART))))
+        return reduce;
+    const Expr *wide = expr_cast(printer->source->pool, reduce->args[0], HONE_F64);
+    return expr_reduce(printer->source->pool, REDUCE_SUM, 0, reduce->syms, &wide);
 }
 
 static Sym trips_from(const Expr *reduce, int level)
@@ -82,7 +98,7 @@ static void print_loop(Printer *printer, const Accumulator *into, int level, con
     if (level + 1 < reduce->syms.count && accumulates_error(reduce, trips)) {
         Accumulator part = accumulator_start(printer, reduce);
         print_level(printer, &part, level + 1);
-        accumulator_add(printer, into, part.names);
+        accumulator_merge(printer, into, &part);
     } else {
         print_level(printer, into, level + 1);
     }
@@ -109,14 +125,16 @@ static void print_level(Printer *printer, const Accumulator *into, int level)
         print_loop(printer, into, level, "0", end);
         return;
     }
+    Accumulator total = accumulator_start(printer, reduction_of_parts(printer, reduce, extent));
     const char *start = printer_fresh_name(printer, "start");
     Scope scope =
         printer_open(printer, 0, "for (idx %s = 0; %s < %s; %s += %d)", start, start, end, start, SUM_PART);
     Accumulator part = accumulator_start(printer, reduce);
     print_loop(printer, &part, level, start,
                arena_printf(printer->arena, "min_idx(%s, %s + %d)", end, start, SUM_PART));
-    accumulator_add(printer, into, part.names);
+    accumulator_merge(printer, &total, &part);
     printer_close(printer, &scope);
+    accumulator_merge(printer, into, &total);
 }
 
 void print_serial_reduction(Printer *printer, const Expr *reduce)

@@ -7,7 +7,7 @@
 #include "codegen/strip.h"
 
 enum { WIDTH, PARALLEL, STREAM }; /* WIDTH is the blocks in a band */
-enum { LEAST_STEPS = 16, MAX_HELD_VECTORS = 1024 };
+enum { LEAST_STEPS = 16, MAX_HELD_VECTORS = 2048 };
 
 static const AxisSet BLOCK_AXES = AXIS_BIT(PASS_SLOT) | AXIS_BIT(LANE_SLOT);
 
@@ -65,6 +65,13 @@ static Accumulator start_accumulators(Band *band, const Expr *reduce)
     return all;
 }
 
+static void merge_accumulators(Band *band, const Accumulator *into, const Accumulator *from)
+{
+    Scope blocks = open_blocks(band);
+    accumulator_merge(band->printer, into, from);
+    printer_close(band->printer, &blocks);
+}
+
 static void print_steps(Band *band, const Accumulator *into, const Axes *axes, const char *first,
                         const char *end)
 {
@@ -81,14 +88,15 @@ static void print_steps(Band *band, const Accumulator *into, const Axes *axes, c
 static void print_steps_in_parts(Band *band, const Accumulator *into, const Axes *axes, const char *end)
 {
     Printer *printer = band->printer;
+    Accumulator total =
+        start_accumulators(band, reduction_of_parts(printer, into->reduce, axes_extent(axes)));
     Scope parts = printer_open(printer, 0, "for (idx start = 0; start < %s; start += %d)", end, SUM_PART);
     Accumulator part = start_accumulators(band, into->reduce);
     print_steps(band, &part, axes, "start",
                 arena_printf(printer->arena, "min_idx(%s, start + %d)", end, SUM_PART));
-    Scope blocks = open_blocks(band);
-    accumulator_add(printer, into, part.names);
-    printer_close(printer, &blocks);
+    merge_accumulators(band, &total, &part);
     printer_close(printer, &parts);
+    merge_accumulators(band, into, &total);
 }
 
 static void hold_reduction(Band *band, const Expr *reduce)
@@ -172,13 +180,13 @@ static bool applies(const Problem *problem)
     return sym_hint(strip.blocks) > 1 && survey.steps > LEAST_STEPS && survey.scattered < survey.runs;
 }
 
-/* The arrays are on the stack, and a reduction has about two. */
+/* The arrays are on the stack, and a reduction has up to four. */
 static bool fits_stack(const Nest *nest, int width)
 {
     int vectors = 0;
     ExprList nodes = expr_collect(nest->arena, nest->stores.items, nest->stores.count);
     LIST_EACH (node, nodes)
-        vectors += (*node)->kind == EXPR_REDUCE ? 2 * width : 0;
+        vectors += (*node)->kind == EXPR_REDUCE ? 4 * width : 0;
     return vectors <= MAX_HELD_VECTORS;
 }
 

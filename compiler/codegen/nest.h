@@ -76,13 +76,13 @@ Survey nest_survey(Arena *arena, ExprPool *pool, ExprList roots, AxisSet loops, 
 double survey_cpu_seconds(const Survey *survey, int lanes);
 double survey_gpu_instructions(const Survey *survey, int lanes);
 
-/* Whole-kernel times from those. `waits` is how many times a thread waits for memory, one after another. */
+/* Whole-kernel times from those. `waits` is how many times a thread waits for memory, one after another, and
+ * `values` is how many it holds at once, or 0 if few. */
 double cpu_kernel_seconds(const Machine *machine, double core_seconds, double tasks, bool parallel);
 double gpu_kernel_seconds(const Machine *machine, double threads, int block, double instructions,
-                          double waits);
+                          double waits, double values);
 
-/* Factors on a time, or INFINITY, for parameters that the forms share. `values` is how many a thread might
- * hold at once. */
+/* Factors on a time, or INFINITY, for parameters that the forms share. */
 double streaming_factor(const Problem *problem, bool streams);
 double register_cap_factor(int registers, int threads, double values);
 #define REGISTER_CAPS PARAMETER("registers", 0, 32, 64, 128)

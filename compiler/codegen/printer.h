@@ -87,12 +87,18 @@ typedef struct {
 Accumulator accumulator_start(Printer *printer, const Expr *reduce);
 void accumulator_add(Printer *printer, const Accumulator *into, const char *const *values);
 
+/* The same from another accumulator, which may be of another precision. */
+void accumulator_merge(Printer *printer, const Accumulator *into, const Accumulator *from);
+
 /* Names each member of the reduction after the accumulator. */
 void accumulator_publish(Printer *printer, const Accumulator *accumulator);
 
 /* Whether a long run of additions must be summed in parts, to keep its rounding error small. */
 bool accumulates_error(const Expr *reduce, Sym trips);
 enum { SUM_PART = 64 };
+
+/* The reduction that is to gather those parts: the same in float64, if even the parts are many. */
+const Expr *reduction_of_parts(Printer *printer, const Expr *reduce, Sym trips);
 
 /* Each lane reduces on its own, in loops. */
 void print_serial_reduction(Printer *printer, const Expr *reduce);

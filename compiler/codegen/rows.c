@@ -101,7 +101,7 @@ static void merge_accumulators(Printer *printer, const Pass *pass, const Accumul
                                const Accumulator *from)
 {
     for (int r = 0; r < pass->reductions.count; r++)
-        accumulator_add(printer, &into[r], from[r].names);
+        accumulator_merge(printer, &into[r], &from[r]);
 }
 
 /* How many blocks a step takes. Several hide the latency of additions on a CPU, and of loads on a GPU.
@@ -176,9 +176,10 @@ static void print_loop(Writer *writer, const Pass *pass, const Accumulator *into
 {
     Printer *printer = writer->printer;
     int width = writer->team ? writer->team : writer->unroll;
+    Sym trips = sym_div(pass->blocks, sym_const(width));
     bool in_parts = false;
     LIST_EACH (reduce, pass->reductions)
-        in_parts |= accumulates_error(*reduce, sym_div(pass->blocks, sym_const(width)));
+        in_parts |= accumulates_error(*reduce, trips);
     void (*loop)(Writer *, const Pass *, const Accumulator *, const char *, const char *) =
         writer->team ? print_cuda_loop : print_cpu_loop;
     const char *end = print_index(printer, pass->blocks);
@@ -186,13 +187,17 @@ static void print_loop(Writer *writer, const Pass *pass, const Accumulator *into
         loop(writer, pass, into, "0", end);
         return;
     }
+    Accumulator *total = NEW_ARRAY(printer->arena, Accumulator, pass->reductions.count);
+    for (int r = 0; r < pass->reductions.count; r++)
+        total[r] = accumulator_start(printer, reduction_of_parts(printer, pass->reductions.items[r], trips));
     Scope scope =
         printer_open(printer, 0, "for (idx start = 0; start < %s; start += %d)", end, SUM_PART * width);
     const Accumulator *part = start_accumulators(printer, pass);
     loop(writer, pass, part, "start",
          arena_printf(printer->arena, "min_idx(%s, start + %d)", end, SUM_PART * width));
-    merge_accumulators(printer, pass, into, part);
+    merge_accumulators(printer, pass, total, part);
     printer_close(printer, &scope);
+    merge_accumulators(printer, pass, into, total);
 }
 
 /* ---- Finishing a reduction: afterwards every lane of every thread of the team holds the result ---- */
@@ -405,7 +410,9 @@ static double cost_on_cuda(const Problem *problem, const int *values)
         instructions += steps * survey_gpu_instructions(&survey, lanes) * waste +
                         pass->reductions.count * (4 * log2(team) + (team > WARP ? 40 : 0));
         waits += reloads ? ceil(steps / (values[KEEP] ? 8 : 4)) * (1 + survey.steps / 8) : 0;
-        loading = fmax(loading, lanes * pass->survey.runs * (values[KEEP] ? steps : MAX_UNROLL));
+        loading =
+            fmax(loading, values[KEEP] ? lanes * pass->survey.runs * steps
+                                       : fmin(lanes * pass->survey.runs * MAX_UNROLL, MAX_LOADING_REGISTERS));
         results += pass->reductions.count;
         most = fmax(most, (double)sym_hint(pass->blocks));
     }
@@ -413,7 +420,7 @@ static double cost_on_cuda(const Problem *problem, const int *values)
         return INFINITY;
     int threads = MAX(team, MIN_BLOCK_THREADS);
     return gpu_kernel_seconds(problem->machine, axes_hint(&problem->nest->outer) * team, threads,
-                              instructions, waits) *
+                              instructions, waits, loading + results) *
            register_cap_factor(values[REGISTERS], threads, loading + results);
 }
 

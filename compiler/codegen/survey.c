@@ -3,6 +3,8 @@
 
 #include "codegen/nest.h"
 
+enum { ADDRESS_REGISTERS = 16 }; /* what a GPU thread needs beyond its values */
+
 typedef struct {
     Map seen;
     AxisSet loops;
@@ -100,12 +102,13 @@ double cpu_kernel_seconds(const Machine *machine, double core_seconds, double ta
 }
 
 double gpu_kernel_seconds(const Machine *machine, double threads, int block, double instructions,
-                          double waits)
+                          double waits, double values)
 {
     const double cycle = 0.6e-9, memory_latency = 0.5e-6, block_start = 2e-9;
     double blocks =
         ceil(ceil(threads / block) / machine->multiprocessors); /* on the busiest multiprocessor */
-    double resident = fmin(blocks, fmin(32, floor(2048.0 / block)));
+    double registers = fmax(32, values + ADDRESS_REGISTERS);
+    double resident = fmin(blocks, fmin(32, floor(REGISTER_FILE / registers / block)));
     double issue = blocks * block * instructions * cycle / 128;
     double latency = ceil(blocks / fmax(resident, 1)) * (waits * memory_latency + 2 * instructions * cycle);
     return hypot(issue, latency) + blocks * block_start;
@@ -127,8 +130,7 @@ double streaming_factor(const Problem *problem, bool streams)
 /* A cap lets more threads be resident and may make each spill, so only a measurement can favour it. */
 double register_cap_factor(int registers, int threads, double values)
 {
-    const double for_addresses = 16;
     if (!registers)
         return 1;
-    return registers * threads < REGISTER_FILE && values + for_addresses > registers ? 1.25 : INFINITY;
+    return registers * threads < REGISTER_FILE && values + ADDRESS_REGISTERS > registers ? 1.25 : INFINITY;
 }

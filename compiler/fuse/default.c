@@ -10,7 +10,6 @@
 enum {
     MAX_INLINED_NODES = 96, /* keeps expressions, and the time to form them, small */
     MAX_KERNEL_STAGES = 256,
-    MAX_REPEATED_COST = 16, /* of recomputing one element for all its uses */
     MAX_MASKED_PARTS = 128, /* each is a pointer among the kernel's arguments */
     MAX_SIBLING_STORES = 8,
 };
@@ -155,8 +154,11 @@ static bool worth_inlining(const Fuser *fuser, const Stage *stage, const Summary
     if (fuser->fusion->is_costly[stage->id])
         return false;
     double repeats = fuser->evaluations[stage->id] / MAX(stage_count(stage), 1);
+    const Rates *rates = &fuser->fusion->rates;
+    double recomputing = summary->cost * (repeats - 1) / rates->operations_per_second;
+    double writing_and_reading = 2 * dtype_bytes(stage->type.dtype) / rates->bytes_per_second;
     return repeats <= 1 ||
-           (summary->cost * repeats <= MAX_REPEATED_COST && summary->bytes <= 1.25 * stage_bytes(stage));
+           (recomputing <= writing_and_reading && summary->bytes <= 1.25 * stage_bytes(stage));
 }
 
 static void choose_members(Fuser *fuser)

@@ -32,25 +32,19 @@ static int kernels_of(hone_program *program)
     return count_words(loops, "for [") - count_words(loops, "# at load");
 }
 
+/* Of the first choice, which is a region. */
 static const char *const *candidates_of(hone_program *program, int *count)
 {
     hone_error error;
-    const char *const *values =
-        hone_program_candidates(program, program_choice(program, HONE_TIER_REGION), count, &error);
+    const char *const *values = hone_program_candidates(program, 0, count, &error);
     cr_assert(values, "%s", error.message);
     return values;
-}
-
-static const hone_choice *first_choice(const hone_program *program, hone_tier tier)
-{
-    int count;
-    return hone_program_choices(program, &count) + program_choice(program, tier);
 }
 
 static hone_program *compile_value(const Subject *subject, hone_program *program, const char *value)
 {
     return subject_compile(subject,
-                           subject_plan(subject, first_choice(program, HONE_TIER_REGION)->key, value));
+                           subject_plan(subject, program_choice(program, HONE_TIER_REGION)->key, value));
 }
 
 ARENA_TEST(fusion, defaults_have_few_kernels)
@@ -131,7 +125,7 @@ ARENA_TEST(fusion, plans_that_do_not_fit_are_refused_with_the_reason)
     for (int i = 0; i < COUNT_OF(cases); i++) {
         Subject subject = subject_create(arena, NULL, cases[i].statements, cases[i].options);
         const hone_plan *plan = subject_plan(
-            &subject, first_choice(subject_compile(&subject, NULL), HONE_TIER_REGION)->key, cases[i].value);
+            &subject, program_choice(subject_compile(&subject, NULL), HONE_TIER_REGION)->key, cases[i].value);
         hone_error error = {""};
         cr_expect_null(hone_compile(subject.model, subject.target, subject.options, plan, &error));
         cr_expect(strstr(error.message, cases[i].words), "wanted '%s' in '%s'", cases[i].words,
@@ -144,7 +138,7 @@ ARENA_TEST(fusion, a_schedule_that_does_not_fit_is_refused_and_a_foreign_key_ign
     Subject subject = subject_create(arena, NULL, SOFTMAX, "");
     hone_program *program = subject_compile(&subject, NULL);
     const hone_plan *plan =
-        subject_plan(&subject, first_choice(program, HONE_TIER_KERNEL)->key, "rows unroll=3");
+        subject_plan(&subject, program_choice(program, HONE_TIER_KERNEL)->key, "rows unroll=3");
     hone_error error = {""};
     cr_expect_null(hone_compile(subject.model, subject.target, NULL, plan, &error));
     cr_expect(strstr(error.message, "'rows unroll=3' does not fit kernel"), "%s", error.message);
@@ -160,7 +154,7 @@ ARENA_TEST(fusion, keys_ignore_names_and_surroundings)
         arena,
         "input other: f32[5]; input scores: f32[32, 48]\noutput aten.softmax(scores, -1), aten.exp(other)");
     for (hone_tier tier = HONE_TIER_REGION; tier <= HONE_TIER_KERNEL; tier++)
-        cr_expect_str_eq(first_choice(alone, tier)->key, first_choice(among, tier)->key);
+        cr_expect_str_eq(program_choice(alone, tier)->key, program_choice(among, tier)->key);
 }
 
 ARENA_TEST(fusion, a_small_region_offers_every_partition)

@@ -1,4 +1,6 @@
 /* The CPU loop forms and parameters that only suit shapes larger than random graphs have. */
+#include <math.h>
+
 #include "support/protect.h"
 #include "support/text_program.h"
 
@@ -22,15 +24,18 @@ static const Case CASES[] = {
     {"rows together=8", "output for i in range(6) { input x: f32[5, 70]; yield aten.amax(x, [1]) }"},
 };
 
+static hone_program *compile_with(const Subject *subject, const char *schedule)
+{
+    hone_program *program = subject_compile(subject, NULL);
+    return subject_compile(subject,
+                           subject_plan(subject, program_choice(program, HONE_TIER_KERNEL)->key, schedule));
+}
+
 static void check_cases(Arena *arena, const char *architecture, int count)
 {
     for (const Case *each = CASES; each < CASES + count; each++) {
         Subject subject = subject_create(arena, architecture, each->statements, "");
-        hone_program *program = subject_compile(&subject, NULL);
-        int choice_count;
-        const char *key =
-            hone_program_choices(program, &choice_count)[program_choice(program, HONE_TIER_KERNEL)].key;
-        program = subject_compile(&subject, subject_plan(&subject, key, each->schedule));
+        hone_program *program = compile_with(&subject, each->schedule);
         for (int misalignment = 0; misalignment <= 8; misalignment += 8)
             program_check(arena, program, misalignment, each->statements);
     }
@@ -44,4 +49,27 @@ ARENA_TEST(loop_forms, agree_on_this_processor)
 ARENA_TEST(loop_forms, agree_in_the_portable_form)
 {
     check_cases(arena, "portable", 4);
+}
+
+ARENA_TEST(loop_forms, the_error_of_a_sum_does_not_grow_with_its_length)
+{
+    enum { LENGTH = 1 << 23, COLUMNS = 32 };
+    const char *const schedules[] = {"rows unroll=1", "across", "columns"};
+    for (int i = 0; i < COUNT_OF(schedules); i++) {
+        const char *statements =
+            arena_printf(arena, "input x: f32[1, %d]; output reduce.sum(expand(x, sizes=[%d, %d]), axes=[0])",
+                         COLUMNS, LENGTH, COLUMNS);
+        Subject subject = subject_create(arena, NULL, statements, "");
+        float terms[COLUMNS], sums[COLUMNS] = {0};
+        for (int k = 0; k < COLUMNS; k++)
+            terms[k] = 0.1F;
+        hone_error error;
+        hone_runner *runner = hone_runner_create(compile_with(&subject, schedules[i]), &error);
+        cr_assert(runner, "%s", error.message);
+        cr_assert(hone_run(runner, &(hone_tensor){terms, HONE_F32, 2, {1, COLUMNS}},
+                           &(hone_tensor){sums, HONE_F32, 1, {COLUMNS}}, NULL, &error));
+        cr_expect(fabs(sums[COLUMNS - 1] / (LENGTH * (double)terms[0]) - 1) < 2e-6, "%s gives %.9g",
+                  schedules[i], sums[COLUMNS - 1]);
+        hone_runner_free(runner);
+    }
 }

@@ -176,8 +176,7 @@ static void expect_spilling_candidate(Arena *arena, const char *architecture, co
 {
     Subject subject = subject_create(arena, architecture, ROW_SUMS(30), "max_spills=0");
     hone_program *program = subject_compile(&subject, NULL);
-    int count;
-    const char *key = hone_program_choices(program, &count)[program_choice(program, HONE_TIER_KERNEL)].key;
+    const char *key = program_choice(program, HONE_TIER_KERNEL)->key;
     bool flagged;
     cr_expect_eq(most_spills(program, &flagged), 0);
     cr_expect_gt(most_spills(subject_compile(&subject, subject_plan(&subject, key, value)), &flagged), 0);

@@ -80,14 +80,14 @@ const char *program_text(hone_program *program, hone_stage stage)
     return text;
 }
 
-int program_choice(const hone_program *program, hone_tier tier)
+const hone_choice *program_choice(const hone_program *program, hone_tier tier)
 {
     int count, place = 0;
     const hone_choice *choices = hone_program_choices(program, &count);
     while (place < count && choices[place].tier != tier)
         place++;
     cr_assert_lt(place, count, "the program has no choice of tier %d", tier);
-    return place;
+    return &choices[place];
 }
 
 /* Every byte is 0xff, which is NaN in each floating-point type. */

@@ -25,8 +25,8 @@ const hone_plan *subject_plan(const Subject *subject, const char *key, const cha
 const hone_facts *program_facts(hone_program *program);
 const char *program_text(hone_program *program, hone_stage stage);
 
-/* The place of the tier's first choice. */
-int program_choice(const hone_program *program, hone_tier tier);
+/* The first of its tier. */
+const hone_choice *program_choice(const hone_program *program, hone_tier tier);
 
 /* Runs a CPU program or piece on random inputs, and compares it with the interpreter. Its outputs begin
  * `misalignment` bytes past a multiple of 64. */
