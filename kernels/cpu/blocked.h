@@ -32,7 +32,8 @@ INLINE void prefetch_results(const Args *args, int height, Place place, idx colu
                 store_prefetch(args, place.batch, place.row + r, column + v * LANES);
 }
 
-INLINE void store_results(const Args *args, int height, const vf32 *sums, Place place, idx column)
+/* Out of line, or the compiler keeps an epilogue's constants in registers and spills the tile's sums. */
+OUT_OF_LINE void store_results(const Args *args, int height, const vf32 *sums, Place place, idx column)
 {
     ROLLED (r, height)
         UNROLLED (v, VECTORS)
