@@ -35,7 +35,7 @@ set_target_properties(hone-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LI
 
 add_library(hone_cli STATIC cli/arguments.c cli/setup.c)
 target_link_libraries(hone_cli PUBLIC hone_tune hone_common)
-add_executable(hone_program cli/hone.c cli/run.c cli/show.c)
+add_executable(hone_program cli/hone.c cli/pass.c cli/run.c cli/show.c)
 set_target_properties(hone_program PROPERTIES OUTPUT_NAME hone)
 target_link_libraries(hone_program PRIVATE hone_cli)
 add_executable(bench cli/bench.c cli/cases.c cli/inspect.c cli/measure.c)

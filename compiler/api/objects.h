@@ -7,6 +7,7 @@
 struct hone_model {
     Arena *arena;
     const Graph *graph;
+    const char *text; /* once it has been asked for */
 };
 
 struct hone_target {

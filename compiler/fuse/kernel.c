@@ -23,7 +23,7 @@ typedef struct {
 
 bool stage_must_be_member(const Stage *stage)
 {
-    if (stage->kind != STAGE_COMPUTED || stage->exposed)
+    if (stage->kind != STAGE_COMPUTED || stage->exposed || stage->is_copy)
         return true;
     LIST_EACH (user, stage->users)
         if (!stage->constant && (*user)->branch != stage->branch)

@@ -16,7 +16,7 @@ static Shape operand_shape(const Derivation *in)
 
 /* ---- Views ---- */
 
-/* For reshape and detach: gradient_of_operand restores the sizes. */
+/* For reshape, copy and detach: gradient_of_operand restores the sizes. */
 static Value gradient_unchanged(const Derivation *in)
 {
     return in->gradient;
@@ -128,7 +128,7 @@ static GradientRule *const RULES[OP_COUNT] = {
     [OP_PAD] = gradient_of_pad,           [OP_WINDOW] = gradient_of_window,
     [OP_CONCAT] = gradient_of_concat,     [OP_GATHER] = gradient_of_gather,
     [OP_SCAN] = gradient_of_scan,         [OP_SCATTER] = gradient_of_reduction,
-    [OP_DETACH] = gradient_unchanged,
+    [OP_DETACH] = gradient_unchanged,     [OP_COPY] = gradient_unchanged,
 };
 
 Value gradient_of_operand(const Derivation *in)

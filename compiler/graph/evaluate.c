@@ -196,6 +196,7 @@ void evaluate_into(Arena *scratch, const Evaluation *evaluation)
     case OP_REDUCE: evaluate_reduce(evaluation); break;
     case OP_CONTRACT: product_contract(scratch, x, x + 1, result, evaluation->request->threads); break;
     case OP_CONV: evaluate_conv(scratch, evaluation); break;
+    case OP_COPY:
     case OP_RESHAPE: elements_map(SCALAR_CAST, x, result); break; /* a copy in row-major order */
     case OP_PAD: evaluate_pad(evaluation); break;
     case OP_CONCAT: evaluate_concat(evaluation); break;

@@ -44,6 +44,7 @@ typedef enum {
      * position p, and gains a trailing axis k of the given size: x[step * p + dilation * k]. */
     OP_WINDOW,
 
+    OP_COPY,   /* (x): x, stored in row-major order and never fused into its users */
     OP_CONCAT, /* (parts) axis */
     OP_GATHER, /* (x, an i64 index per axis of x, all of the result's sizes): 0 where an index is outside x */
 

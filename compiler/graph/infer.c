@@ -389,6 +389,11 @@ void infer_window(Inference *in)
 
 /* ---- Moving data ---- */
 
+void infer_copy(Inference *in)
+{
+    give_like(in, operand(in, 0).dtype, operand(in, 0));
+}
+
 void infer_concat(Inference *in)
 {
     int axis = in->node->at.axis;

@@ -43,6 +43,7 @@ static const Primitive PRIMITIVES[OP_COUNT] = {
     [OP_SLICE] = {"slice", FIELDS(&START, &STEP, &SIZES), 1, infer_slice, .is_view = true},
     [OP_PAD] = {"pad", FIELDS(&BEFORE, &AFTER, &VALUE), 1, infer_pad, .is_view = true},
     [OP_WINDOW] = {"window", FIELDS(&AXES, &SIZES, &STEP, &DILATION), 1, infer_window, .is_view = true},
+    [OP_COPY] = {"copy", FIELDS(NULL), 1, infer_copy},
     [OP_CONCAT] = {"concat", FIELDS(&AXIS), SOME_OPERANDS, infer_concat},
     [OP_GATHER] = {"gather", FIELDS(NULL), SOME_OPERANDS, infer_gather},
     [OP_SCAN] = {"scan", FIELDS(&REDUCER), 1, infer_scan, .is_ordered = true},
@@ -63,6 +64,16 @@ const Primitive *primitive_of(OpKind op)
 bool primitive_has_reducer(OpKind op)
 {
     return PRIMITIVES[op].fields[0] == &REDUCER;
+}
+
+const char *primitive_call_name(Arena *arena, const Node *node)
+{
+    const char *name = PRIMITIVES[node->op].name;
+    if (node->op == OP_MAP)
+        return arena_printf(arena, "%s.%s", name, scalar_info(node->at.scalar)->name);
+    if (primitive_has_reducer(node->op))
+        return arena_printf(arena, "%s.%s", name, reducer_info(node->at.reducer)->name);
+    return name;
 }
 
 const void *field_of(const Attributes *at, const Field *field)

@@ -43,6 +43,9 @@ const Primitive *primitive_of(OpKind op);
 /* Whether the op's name is followed by a reducer's, as in reduce.sum. */
 bool primitive_has_reducer(OpKind op);
 
+/* Such as conv, map.add or reduce.sum. */
+const char *primitive_call_name(Arena *arena, const Node *node);
+
 /* A field's place in `at`, and its size. */
 const void *field_of(const Attributes *at, const Field *field);
 size_t field_bytes(const Field *field);

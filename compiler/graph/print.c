@@ -182,12 +182,7 @@ static void print_field(Printer *printer, const Node *node, const Field *field)
 static void print_call(Printer *printer, const Node *node)
 {
     const Primitive *primitive = primitive_of(node->op);
-    text_add(printer->text, "%s", primitive->name);
-    if (node->op == OP_MAP || primitive_has_reducer(node->op))
-        text_add(printer->text, ".%s",
-                 node->op == OP_MAP ? scalar_info(node->at.scalar)->name
-                                    : reducer_info(node->at.reducer)->name);
-    text_add(printer->text, "(");
+    text_add(printer->text, "%s(", primitive_call_name(printer->scratch, node));
     print_values(printer, node->operands, node->operand_count);
     int printed = node->operand_count;
     for (const Field *const *field = primitive->fields; *field; field++)

@@ -99,6 +99,38 @@ void hone_model_free(hone_model *model);
 typedef void hone_graph_visitor(void *data, const char *graph, const char *const *properties);
 bool hone_model_list(const char *path, hone_graph_visitor *visit, void *data, hone_error *error);
 
+/* The model as a text graph. */
+const char *hone_model_text(hone_model *model, hone_error *error);
+
+/* ---- Graph passes. Each gives a new model with the same results, which the old one must outlive. ---- */
+
+typedef struct {
+    const char *op;     /* as a text graph spells it: conv, map.add, reduce.sum, ... */
+    const char *origin; /* the model's op that it came from, or "" */
+} hone_node;
+
+typedef bool hone_node_test(void *data, const hone_node *node);
+
+/* Inlines calls, merges equal nodes, folds literals and drops what has no effect. */
+hone_model *hone_model_simplify(const hone_model *model, hone_error *error);
+
+/* Follows each view with a copy, so that its users read memory of its own. */
+hone_model *hone_model_copy_views(const hone_model *model, hone_error *error);
+
+/* Adds an assertion for each finite bound of each dynamic size. */
+hone_model *hone_model_assert_ranges(const hone_model *model, hone_error *error);
+
+/* Moves the nodes into consecutive calls, with a new one at each node that passes the test. Inputs, and
+ * nodes that read a size from data, stay outside. */
+hone_model *hone_model_split(const hone_model *model, hone_node_test *starts, void *data, hone_error *error);
+
+/* Moves the nodes that pass the test into the fewest calls that form no cycle with the other nodes. */
+hone_model *hone_model_partition(const hone_model *model, hone_node_test *supported, void *data,
+                                 hone_error *error);
+
+/* Inlines the outermost calls. After a split, that gives exactly the original text. */
+hone_model *hone_model_inline(const hone_model *model, hone_error *error);
+
 /* ---- Targets ---- */
 
 typedef enum { HONE_CPU, HONE_CUDA, HONE_REFERENCE } hone_device;

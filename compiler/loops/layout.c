@@ -109,7 +109,7 @@ void loops_choose_layouts(Arena *arena, Loops *loops)
         int rank = stage->type.rank, order[MAX_RANK];
         if (stage->kind == STAGE_WEIGHT) {
             adopt_weight_layout(arena, stage);
-        } else if (stage->kind == STAGE_INPUT || stage->exposed) {
+        } else if (stage->kind == STAGE_INPUT || stage->exposed || stage->is_copy) {
             stage_set_order(arena, stage, NULL);
         } else if (wants_channels_last(stage)) {
             for (int i = 0; i < rank; i++)

@@ -50,6 +50,7 @@ struct Stage {
     bool constant;        /* it depends on weights alone, so it can be computed at load */
     const Branch *branch; /* NULL outside any cond */
     int epoch;            /* of the latest item before it */
+    bool is_copy;         /* it must reach memory before any user runs */
     bool exposed;         /* the caller or the host reads it */
     int deadline;         /* the first stage that cannot run until the host has read it */
 

@@ -216,6 +216,14 @@ static void lower_concat(Lowering *lowering, const Node *node, const Sym *axes)
     }
 }
 
+static void lower_copy(Lowering *lowering, const Node *node)
+{
+    Stage *stage = add_computed(lowering, node->result, lowering->elements[node->operands[0]]);
+    stage->is_copy = true;
+    stage->deadline = lowering->loops->stages.count;
+    publish(lowering, stage);
+}
+
 static const Expr *lower_gather(Lowering *lowering, const Node *node)
 {
     Sym coordinates[MAX_RANK];
@@ -366,6 +374,7 @@ static void lower_result(Lowering *lowering, const Node *node, int member)
     case OP_REDUCE: body = lower_reduce(lowering, node, member, axes); break;
     case OP_PAD: body = lower_pad(lowering, node, type, axes); break;
     case OP_CONCAT: lower_concat(lowering, node, axes); break;
+    case OP_COPY: lower_copy(lowering, node); break;
     case OP_GATHER: body = lower_gather(lowering, node); break;
     case OP_SCAN:
     case OP_SCATTER:

@@ -125,9 +125,7 @@ bool array_is_constant(Arena *arena, Array array)
 void describe_product(Describer *describer, const Stage *product, const Array *operands)
 {
     Text line = {describer->text.arena};
-    text_add(&line, "%s", primitive_of(product->node->op)->name);
-    if (primitive_has_reducer(product->node->op))
-        text_add(&line, ".%s", reducer_info(product->node->at.reducer)->name);
+    text_add(&line, "%s", primitive_call_name(line.arena, product->node));
     for (int i = 0; i < product->node->operand_count; i++) {
         bool hidden = !describer->by_id && array_is_constant(line.arena, operands[i]);
         text_add(&line, " %s", describe_type(describer, operands[i].type));
@@ -152,7 +150,7 @@ void describe_definition(Describer *describer, const Stage *stage)
         describe_product(describer, stage, stage->operands);
     } else if (stage->body) {
         const char *value = describe_expr(describer, stage->body);
-        text_line(&describer->text, "%s = %s", name, value);
+        text_line(&describer->text, "%s = %s%s", name, stage->is_copy ? "copy " : "", value);
     }
 }
 

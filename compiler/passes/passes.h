@@ -13,6 +13,12 @@ Graph *pass_copy(Arena *arena, const Graph *graph);
  * guards and assertions that could fail all stay. */
 Graph *pass_simplify(Arena *arena, const Graph *graph);
 
+/* Follows each view with a copy, so that its users read memory of its own. */
+Graph *pass_copy_views(Arena *arena, const Graph *graph);
+
+/* Adds an assertion for each finite bound of each size. The sizes keep their ranges. */
+Graph *pass_assert_ranges(Arena *arena, const Graph *graph);
+
 /* Gives each float8 value the type u8, which holds its bits. A graph without any is returned as it is. */
 const Graph *pass_float8_as_bytes(Arena *arena, const Graph *graph);
 

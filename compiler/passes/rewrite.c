@@ -27,8 +27,13 @@ static void rewrite_nodes(Rewriter *rewriter, const Region *region)
 
 Graph *rewrite_finish(Rewriter *rewriter)
 {
+    rewrite_nodes(rewriter, rewriter->from->body);
+    return rewrite_outputs(rewriter);
+}
+
+Graph *rewrite_outputs(Rewriter *rewriter)
+{
     const Graph *from = rewriter->from;
-    rewrite_nodes(rewriter, from->body);
     for (int i = 0; i < from->output_names.count; i++)
         graph_add_output(rewriter->to, from->output_names.items[i],
                          rewriter->map[from->body->results.items[i]]);

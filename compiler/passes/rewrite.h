@@ -28,6 +28,9 @@ Rewriter rewrite_start(Arena *arena, const Graph *from, RewriteRule *rule, void 
 /* Applies the rule to the whole graph, and returns the new one. */
 Graph *rewrite_finish(Rewriter *rewriter);
 
+/* Ends a rewrite whose caller has visited the nodes itself. */
+Graph *rewrite_outputs(Rewriter *rewriter);
+
 /* The new values of a node's operands. */
 Value *rewrite_operands(const Rewriter *rewriter, const Node *node);
 

@@ -169,7 +169,7 @@ ARENA_TEST(aten, refuses_calls_that_do_not_fit)
         {"aten.split(w, 0)", "must be positive"},
         {"aten.cat([w, b])", "too few axes"},
         {"aten.repeat(b, [-1])", "at least 0"},
-        {"aten.index(w, [aten.gt(b, 0)])", "depend on data"},
+        {"aten.unbind(aten.index(w, [aten.gt(b, 0)]))", "depends on data"},
         {"aten.pad(x, [6, 0], \"reflect\")", "too short"},
         {"aten.matmul(x, w)", "cannot multiply"},
         {"aten.einsum(\"ij,jk\", [w])", "does not fit"},

@@ -52,16 +52,17 @@ static const char *relative_difference(Arena *arena, const Tensor *got, const Te
 static int check_call(Arena *arena, hone_program *program, hone_runner *runner, const Recording *recording,
                       int call)
 {
-    int input_count, output_count;
+    int input_count, output_count, given = 0;
     const hone_named_tensor *input_names = hone_program_inputs(program, &input_count);
     const hone_named_tensor *output_names = hone_program_outputs(program, &output_count);
     hone_tensor *inputs = NEW_ARRAY(arena, hone_tensor, input_count),
                 *outputs = NEW_ARRAY(arena, hone_tensor, output_count);
     for (int i = 0; i < input_count; i++) {
         const hone_tensor *input = recorded(arena, recording, call, "in", input_names[i].name);
-        if (!input)
+        if (!input && !input_names[i].tensor.data)
             return 0;
-        inputs[i] = *input;
+        inputs[i] = input ? *input : input_names[i].tensor;
+        given += input != NULL;
     }
     hone_error error;
     cr_assert(hone_run(runner, inputs, outputs, NULL, &error), "%s: %s", recording->path, error.message);
@@ -74,7 +75,7 @@ static int check_call(Arena *arena, hone_program *program, hone_runner *runner, 
         cr_expect(!difference, "%s, call %d, %s: %s", recording->path, call, output_names[i].name,
                   difference);
     }
-    return input_count + output_count;
+    return given + output_count;
 }
 
 static void check_export(Arena *arena, hone_target *target, const char *path)

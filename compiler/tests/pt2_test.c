@@ -176,7 +176,8 @@ ARENA_TEST(pt2, names_what_is_wrong_with_an_archive)
 
 ARENA_TEST(pt2, lists_every_unsupported_op)
 {
-    expect_refusal(export_path(arena, "refuse-ops"), "not supported: aten.topk.default, aten.sort.default");
+    expect_refusal(export_path(arena, "refuse-ops"),
+                   "not supported: aten.det.default, aten.matrix_exp.default");
 }
 
 ARENA_TEST(pt2, refuses_a_model_in_training_mode)

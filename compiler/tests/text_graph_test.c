@@ -140,7 +140,7 @@ ARENA_TEST(text, calls_aten_ops)
                          "    input x: bf16[1, 2, h, 8]\n"
                          "    weight w: bf16[4, 2, 3, 3]\n"
                          "    y: bf16[1, 4, (h - 3) // 2 + 1, 3] = aten.conv2d(x, w, stride=[2, 2])\n"
-                         "    output aten.softmax(y, dim=-1), aten.item(aten.argmax(y))\n"
+                         "    output aten.softmax(y, dim=-1), aten.arange(aten.item(aten.argmax(y)))\n"
                          "}\n");
     cr_expect_not_null(strstr(text, "origin \"aten.conv2d (line 6)\""), "%s", text);
     cr_expect_str_eq(reprinted(arena, text), text);

@@ -22,6 +22,8 @@ static const struct {
     [FLAG_OUTPUTS] = {"outputs", "FILE", "Safetensors to write: output_0, output_1, ...", VALUE_TEXT},
     [FLAG_OUTPUT] = {"output", "FILE", "The file to write", VALUE_TEXT, 'o'},
     [FLAG_STAGE] = {"stage", "graph|loops|program|source|fusion|facts", "What to show", VALUE_WORD},
+    [FLAG_APPLY] = {"apply", "PASS",
+                    "simplify, copy-views, assert-ranges, inline, split=OPS or partition=OPS", VALUE_TEXT},
     [FLAG_TARGET] = {"target", "ARCH", "Compile for avx512, avx2, portable, sm_80, sm_90a, ...", VALUE_TEXT},
     [FLAG_PLAN] = {"plan", "FILE", "Use this plan, not the store's winners", VALUE_TEXT},
     [FLAG_GRAD] = {"grad", "", "Also read grad_output_N, and write grad_NAME for inputs and parameters",

@@ -14,6 +14,7 @@ typedef enum {
     FLAG_OUTPUTS,
     FLAG_OUTPUT,
     FLAG_STAGE,
+    FLAG_APPLY,
     FLAG_TARGET,
     FLAG_PLAN,
     FLAG_GRAD,

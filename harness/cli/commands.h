@@ -5,6 +5,7 @@
 #include "cli/setup.h"
 
 ExitStatus command_run(const Arguments *arguments, hone_error *error);
+ExitStatus command_pass(const Arguments *arguments, hone_error *error);
 ExitStatus command_show(const Arguments *arguments, hone_error *error);
 
 ExitStatus command_measure(const Arguments *arguments, hone_error *error);

@@ -29,6 +29,17 @@ static const Command commands[] = {
         .required = ONLY(FLAG_STAGE),
         .run = command_show,
     },
+    {
+        .name = "pass",
+        .synopsis = "hone pass MODEL --apply PASS [--apply PASS]...",
+        .purpose = "Apply graph passes in turn, and print the text graph.",
+        .examples = "  hone pass net.hone --apply split=conv --apply inline\n"
+                    "  hone pass net.hone --apply simplify --apply 'partition=conv,map.*'\n",
+        .takes_model = true,
+        .allowed = ONLY(FLAG_CASE) | ONLY(FLAG_APPLY),
+        .required = ONLY(FLAG_APPLY),
+        .run = command_pass,
+    },
 };
 
 int main(int argc, char **argv)

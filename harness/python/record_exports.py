@@ -21,8 +21,9 @@ RAW = """pointwise/functions pointwise/activations pointwise/division pointwise/
     shape/views shape/movement shape/indexing shape/factories reduce/all reduce/running product/matmul
     product/einsum product/convolution product/transposed product/attention norm/all pool/max pool/average
     resize/all dynamic/arithmetic dynamic/derived dynamic/guard write/views write/inputs control/cond
-    state/weights refuse/ops refuse/training"""
-DECOMPOSED = "norm/all write/inputs state/channels-last"
+    state/weights state/buffers state/float8 control/autocast scatter/elements scatter/slices
+    scatter/assignments order/ranks data/masks data/items data/counts refuse/ops refuse/training"""
+DECOMPOSED = "norm/all write/inputs state/channels-last state/buffers"
 
 
 def without_traces(entry: dict[str, object]) -> dict[str, object]:

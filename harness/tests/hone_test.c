@@ -161,3 +161,17 @@ Test(hone, shows_a_gpus_source_without_one)
     json_auto_t *facts = run_for_json(scratch, "hone show m.hone --stage facts --target sm_80 --json");
     cr_expect_gt(number_at(json_array_get(json_object_get(facts, "launches"), 0), "registers"), 0);
 }
+
+Test(hone, applies_passes_in_turn)
+{
+    g_autoptr(Scratch) scratch = with_model();
+    Finished split = run_program(scratch, "hone pass m.hone --apply 'split=reduce.*'");
+    cr_assert_eq(split.status, 0, "%s", split.err);
+    cr_expect(strstr(split.out, "call(text=\"part_1\")"), "%s", split.out);
+    scratch_write(scratch, "split.hone", split.out, -1);
+    cr_expect_str_eq(run_program(scratch, "hone pass split.hone --apply inline").out,
+                     run_program(scratch, "hone pass m.hone --apply inline").out);
+    Finished parts = run_program(scratch, "hone pass m.hone --apply simplify --apply 'partition=aten.sum*'");
+    cr_expect(strstr(parts.out, "part_0") && !strstr(parts.out, "part_1"), "%s", parts.out);
+    expect_refusal(scratch, "hone pass m.hone --apply split", 2, "split=PATTERNS");
+}

@@ -29,7 +29,7 @@ static void free_loaded(void *object)
     hone_target_free(loaded->target);
 }
 
-static void free_model(void *model)
+void free_model(void *model)
 {
     hone_model_free(model);
 }

@@ -17,6 +17,8 @@ typedef struct {
     hone_error error;
 } Loaded;
 
+void free_model(void *model); /* for arena_defer */
+
 /* Compiles a graph's statements. `runner` stays NULL, with the cause in `error`, if it cannot be loaded. */
 Loaded *loaded_create(Arena *arena, hone_device device, const char *statements);
 

@@ -202,6 +202,11 @@ static void step_gather(Generator *g)
     item_keep(g, (Item){graph_add(g->graph, OP_GATHER, operands, 1 + type.rank, NULL), x.bound, x.error});
 }
 
+static void step_copy(Generator *g)
+{
+    item_keep(g, item_view(g, OP_COPY, item_pick(g, false), (Attributes){0}));
+}
+
 static void step_source(Generator *g)
 {
     Sym sizes[4];
@@ -283,7 +288,7 @@ static void add_steps(Generator *g, int count)
         step_map,     step_map,      step_cast,    step_neutral, step_reduce,  step_reduce,
         step_conv,    step_contract, step_reshape, step_reshape, step_permute, step_permute,
         step_expand,  step_slice,    step_pad,     step_window,  step_concat,  step_gather,
-        step_ordered, step_source,   step_item,    step_assert,  step_regions,
+        step_ordered, step_copy,     step_source,  step_item,    step_assert,  step_regions,
     };
     for (int i = 0; i < count; i++)
         STEPS[roll(g, 0, COUNT_OF(STEPS) - 1 - (g->options.straight ? CONTROL_STEPS : 0))](g);
