@@ -13,6 +13,7 @@
  *   PLAIN_THREADS              in a block of the other launches */
 #include "cuda/implicit.cuh"
 
+#include "cuda/copy.cuh"
 #include "cuda/gemm_warp.cuh"
 
 enum {
@@ -105,28 +106,6 @@ INLINE Sources sources_of(const Args *args, const Tile &tile, idx end)
     return sources;
 }
 
-/* Neighbouring rows share the cache lines of short runs, so those go through L1. */
-#if SHORT_RUN
-#define COPY_CHUNK "cp.async.ca.shared.global [%0], [%1], 16"
-#else
-#define COPY_CHUNK "cp.async.cg.shared.global [%0], [%1], 16"
-#endif
-
-/* Writes zeros, and reads nothing, unless `wanted`. */
-INLINE void copy_chunk(u32 to, const ELEMENT *from, bool wanted)
-{
-    asm volatile("{ .reg .pred skip; setp.eq.u32 skip, %2, 0; " COPY_CHUNK ", skip; }"
-                 :
-                 : "r"(to), "l"(from), "r"((u32)wanted)
-                 : "memory");
-}
-
-/* Reads `bytes` bytes and fills up with zeros, at the cost of more instructions. */
-INLINE void copy_start_of_chunk(u32 to, const ELEMENT *from, int bytes)
-{
-    asm volatile(COPY_CHUNK ", %2;" : : "r"(to), "l"(from), "r"(bytes) : "memory");
-}
-
 INLINE void copy_rows(const Args *args, const Sources &sources, u32 stage, idx k)
 {
     Reach reach = reach_of(args, k, sources.within, STEP, sources.end);
@@ -148,18 +127,6 @@ INLINE void copy_columns(const Args *args, const Sources &sources, u32 stage, id
         const ELEMENT *from = sources.weights + k + (i64)i * SWEEP * COLUMN_STRIDE;
         copy_chunk(to, from, (k + sources.within < sources.end) & (i * SWEEP < sources.columns));
     }
-}
-
-INLINE void close_stage()
-{
-    asm volatile("cp.async.commit_group;" ::: "memory");
-}
-
-/* Waits until all threads' copies have landed, but for those of the latest stages. */
-template <int LATEST> INLINE void await_stages()
-{
-    asm volatile("cp.async.wait_group %0;" ::"n"(LATEST) : "memory");
-    __syncthreads();
 }
 
 /* Constant weights set out while the previous kernel is still running. */

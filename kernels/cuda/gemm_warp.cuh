@@ -3,8 +3,8 @@
  * A line is 128 bytes of k for one row or column. Its chunk c lies at place c ^ line % 8, so the same
  * chunk of eight consecutive lines covers every bank once. A line is multiplied in SLICES slices.
  *
- * Both forms keep their sums as mma does. In each block of 16 rows by 8 columns, thread t has rows
- * t / 4 and t / 4 + 8, and in each of them the columns t % 4 * 2 and the next. */
+ * Both forms keep their sums as mma does. */
+#include "cuda/mma.cuh"
 
 enum { LINE = 128, ROW_BLOCKS = WARP_ROWS / 16, COLUMN_BLOCKS = WARP_COLUMNS / 8 };
 
@@ -26,15 +26,6 @@ struct Fragments {
     u32 rows[ROW_BLOCKS][4], columns[COLUMN_BLOCKS / 2][4];
 };
 
-/* Each group of 8 threads names 8 chunks. From group i, thread t gets word t % 4 of chunk t / 4. */
-INLINE void load_matrices(u32 *words, u32 address)
-{
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
-                 : "r"(address)
-                 : "memory");
-}
-
 /* `rows` and `columns` are the shared addresses of the warp's first lines. As lines are aligned, a
  * slice's chunks are an exclusive or away from the first slice's, which spares a register for each. */
 INLINE void load_slice(Fragments &to, u32 rows, u32 columns, int slice)
@@ -46,28 +37,6 @@ INLINE void load_slice(Fragments &to, u32 rows, u32 columns, int slice)
         load_matrices(to.rows[i], rows + i * 16 * LINE);
     UNROLLED (j, COLUMN_BLOCKS / 2)
         load_matrices(to.columns[j], columns + j * 16 * LINE);
-}
-
-#define QUOTED(word) #word
-#define HALF_SHAPE(type) "m16n8k16.row.col.f32." QUOTED(type) "." QUOTED(type) ".f32"
-#if TF32
-#define MMA_SHAPE "m16n8k8.row.col.f32.tf32.tf32.f32"
-#else
-#define MMA_SHAPE HALF_SHAPE(ELEMENT)
-#endif
-
-INLINE void mma(f32 *sums, const u32 *a, const u32 *b)
-{
-    asm volatile("mma.sync.aligned." MMA_SHAPE
-                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
-}
-
-template <int BLOCKS> INLINE void round_fragments(u32 (&words)[BLOCKS][4])
-{
-    UNROLLED (i, BLOCKS * 4)
-        words[i / 4][i % 4] = round_to_tf32(words[i / 4][i % 4]);
 }
 
 INLINE void multiply_slice(Sums &sums, Fragments &slice)

@@ -115,16 +115,4 @@ INLINE bool has_element(const Args *args, const Origin &origin, const Reach &rea
                      : reach.exists & in_image(args, origin.pixel, reach.distance);
 }
 
-/* To the nearest TF32 value; tensor cores would just drop the low bits. The two forms differ only in
- * ties. The first is one instruction, and the second several. */
-INLINE u32 round_to_tf32(u32 bits)
-{
-#if __CUDA_ARCH__ >= 900
-    asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
-#else
-    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
-#endif
-    return bits;
-}
-
 #endif
