@@ -30,6 +30,8 @@ bool product_may_use_tf32(const Device *device, const Options *options, const St
 
 static void offer(Generator *generator, Site *site, const Template *template)
 {
+    if (template->attends != (site->problem.op == OP_ATTENTION))
+        return;
     if ((template->pools || !site->problem.pooling) && template->applies(&site->problem))
         LIST_PUSH(generator->arena, site->templates, template);
 }
@@ -126,6 +128,8 @@ Site *site_create(Generator *generator, const Kernel *kernel)
 
     if (kernel->product)
         offer_templates(generator, site);
+    if (!site->templates.count && site->problem.op == OP_ATTENTION)
+        fail("no template takes %s here: use aten.scaled_dot_product_attention", site->summary);
     if (!site->templates.count && !kernel->pooling)
         offer_loop_forms(generator, site);
     return site;

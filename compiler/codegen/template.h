@@ -29,11 +29,11 @@ typedef struct {
 typedef struct {
     const Machine *machine;
     SymPool *pool;
-    OpKind op; /* graph.h gives the axes. A back end's templates see only OP_CONTRACT and OP_CONV */
+    OpKind op; /* graph.h gives the axes. A template sees OP_CONTRACT and OP_CONV, unless it `attends` */
     const Attributes *at;
-    Operand operands[2];
-    Operand result; /* its dtype is the accumulator's */
-    bool tf32;      /* float32 operands may be rounded to TF32 */
+    Operand operands[MAX_PRODUCT_OPERANDS]; /* those that the node lacks have rank 0 */
+    Operand result;                         /* its dtype is the accumulator's */
+    bool tf32;                              /* float32 operands may be rounded to TF32 */
     /* If not NULL, the epilogue starts with a maximum over these windows of a convolution's two spatial
      * axes. `result` then has the pooled sizes, and `convolved` has the convolution's own. */
     const Pooling *pooling;
@@ -72,7 +72,8 @@ typedef struct {
      * order. It is called for every combination, so it must be quick. */
     double (*cost)(const Problem *problem, const int *values);
     void (*instantiate)(Instance *instance, const Problem *problem, const int *values);
-    bool pools; /* it can be offered problems with a pooling */
+    bool pools;   /* it can be offered problems with a pooling */
+    bool attends; /* it is offered OP_ATTENTION alone, and `applies` reads only the types of q, k and v */
 } Template;
 
 /* For a descriptor's own working memory. */

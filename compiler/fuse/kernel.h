@@ -52,7 +52,7 @@ struct Kernel {
 
     /* If it has a product, its axes are the product's, and the stores read it only at those axes. */
     const Stage *product;
-    Array operands[2];
+    Array operands[MAX_PRODUCT_OPERANDS];
     const struct Pooling *pooling; /* the exception: with one, the axes are the stores' own */
 
     StageList members;  /* those that are stored, and the product */

@@ -27,6 +27,7 @@ static const Option OPTIONS[] = {
     {OPTION(conv_precision), PRECISION_HIGH, 0, {"highest", "high"}},
     {OPTION(dynamic_scale_rblock), 1, 0, {"false", "true"}},
     {OPTION(force_pointwise_cat), CAT_EITHER, 0, {"false", "true", "auto"}},
+    {OPTION(fuse_attention), 1, 0, {"false", "true"}},
     {OPTION(inplace_buffers), 1, 0, {"false", "true"}},
     {OPTION(matmul_precision), PRECISION_HIGHEST, 0, {"highest", "high"}},
     {OPTION(max_fusion_size), 64, 1},

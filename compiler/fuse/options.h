@@ -17,7 +17,7 @@ typedef struct {
     int64_t max_fusion_size;
     int64_t realize_reads_threshold, realize_opcount_threshold;
     int64_t force_pointwise_cat, inplace_buffers;
-    int64_t benchmark_fusion, benchmark_kernel;
+    int64_t fuse_attention, benchmark_fusion, benchmark_kernel;
     int64_t max_spills, dynamic_scale_rblock;
     int64_t matmul_precision, conv_precision;
     int64_t train;

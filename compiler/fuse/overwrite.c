@@ -3,7 +3,9 @@
 
 static bool operands_read(Arena *arena, const Kernel *kernel, const Stage *stage)
 {
-    const Expr *elements[] = {kernel->operands[0].element, kernel->operands[1].element};
+    const Expr *elements[MAX_PRODUCT_OPERANDS];
+    for (int i = 0; i < MAX_PRODUCT_OPERANDS; i++)
+        elements[i] = kernel->operands[i].element;
     ExprList nodes =
         expr_collect(arena, elements, kernel->product ? kernel->product->node->operand_count : 0);
     LIST_EACH (node, nodes)

@@ -134,6 +134,8 @@ static GradientRule *const RULES[OP_COUNT] = {
 Value gradient_of_operand(const Derivation *in)
 {
     Graph *graph = in->graph;
+    if (in->node->op == OP_ATTENTION)
+        fail("the primitive attention has no gradient: use aten.scaled_dot_product_attention");
     assert(RULES[in->node->op] && "each primitive from floats to floats has a rule");
     Type type = graph_type(graph, derivation_operand(in));
     if (sym_is(type_count(type), 0) || sym_is(type_count(graph_type(graph, in->gradient)), 0))

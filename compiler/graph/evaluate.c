@@ -3,6 +3,7 @@
 
 #include <assert.h>
 
+#include "graph/attention.h"
 #include "graph/elements.h"
 #include "graph/ordered.h"
 #include "graph/product.h"
@@ -196,6 +197,7 @@ void evaluate_into(Arena *scratch, const Evaluation *evaluation)
     case OP_REDUCE: evaluate_reduce(evaluation); break;
     case OP_CONTRACT: product_contract(scratch, x, x + 1, result, evaluation->request->threads); break;
     case OP_CONV: evaluate_conv(scratch, evaluation); break;
+    case OP_ATTENTION: attention_evaluate(scratch, evaluation); break;
     case OP_COPY:
     case OP_RESHAPE: elements_map(SCALAR_CAST, x, result); break; /* a copy in row-major order */
     case OP_PAD: evaluate_pad(evaluation); break;

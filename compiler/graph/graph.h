@@ -35,6 +35,13 @@ typedef enum {
     OP_CONTRACT, /* (a[B,M,K], b[B,K,N]): [B,M,N] */
     OP_CONV,     /* (x[N,C,*], w[K,C/groups,*]) step, before, after, dilation, groups: 1 to 3 spatial axes */
 
+    /* (q[B,H,M,D], k[B,H,N,D], v[B,H,N,E], perhaps a floating-point bias, perhaps a bool keep) scale, fill,
+     * dtype, diagonal, zeroes: softmax(scores) v as f32[B,M,H,E]. The masks are [B,H,M,N], with 1 for any
+     * size that they do not vary along. A score is scale * q.k, or `fill` where keep is false; a bias is
+     * added to that, and the sum rounded to `dtype`. Given a diagonal, row m sees only the keys up to
+     * m + diagonal. A row whose scores are all -inf gives NaN, or 0 if `zeroes`. See pass_fuse_attention. */
+    OP_ATTENTION,
+
     OP_RESHAPE, /* (x) sizes */
     OP_PERMUTE, /* (x) axes: the result's axis i is x's axes[i] */
     OP_EXPAND,  /* (x) sizes: of the same rank; only sizes of 1 change */
@@ -82,8 +89,9 @@ typedef struct {
     ScalarOp scalar;
     Reducer reducer;
     DType dtype;
-    int axis, groups;
-    Syms axes, sizes, start, step, before, after, dilation;
+    int axis, groups, zeroes;
+    double scale, fill;
+    Syms axes, sizes, start, step, before, after, dilation, diagonal;
     Scalar value; /* of the result's type */
     const char *text;
     const Weight *weight; /* not copied: it outlives every graph that names it */

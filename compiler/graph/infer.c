@@ -1,6 +1,7 @@
 /* The primitives' type rules. See infer.h. */
 #include "graph/infer.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "graph/require.h"
@@ -236,6 +237,45 @@ void infer_contract(Inference *in)
     require_equal(in, "the batch sizes", a[0], b[0]);
     require_equal(in, "the contracted sizes", a[2], b[1]);
     give(in, dtype, (Sym[]){a[0], a[1], b[2]}, 3);
+}
+
+static void check_attention_masks(Inference *in, const Sym *scores)
+{
+    int end = 3, count = in->node->operand_count;
+    end += end < count && (operand(in, end).dtype == HONE_F32 || dtype_is_half(operand(in, end).dtype));
+    end += end < count && operand(in, end).dtype == HONE_BOOL;
+    if (end < count)
+        node_refuse(in, "its masks are a bias in f32 or a half type, and then a bool");
+    for (int i = 3; i < end; i++) {
+        check_rank(in, i, 4);
+        for (int axis = 0; axis < 4; axis++)
+            if (!sym_is(operand(in, i).sizes[axis], 1))
+                require_equal(in, "a mask's and the scores' sizes", operand(in, i).sizes[axis], scores[axis]);
+    }
+}
+
+void infer_attention(Inference *in)
+{
+    const Attributes *at = &in->node->at;
+    check_operand_count(in, MAX(3, in->node->operand_count));
+    if (check_factors(in, 4) != HONE_F32 || (at->dtype != HONE_F32 && !dtype_is_half(at->dtype)))
+        node_refuse(in, "it works in f32, f16 or bf16");
+    if (!isnormal((float)at->scale) || at->scale < 0)
+        node_refuse(in, "its scale must be positive and finite");
+    check_rank(in, 2, 4);
+    check_dtype(in, 2, operand(in, 0).dtype);
+    const Sym *q = operand(in, 0).sizes, *k = operand(in, 1).sizes, *v = operand(in, 2).sizes;
+    for (int axis = 0; axis < 4; axis++) {
+        if (axis != 2)
+            require_equal(in, "the queries' and keys' sizes", q[axis], k[axis]);
+        if (axis != 3)
+            require_equal(in, "the keys' and values' sizes", k[axis], v[axis]);
+    }
+    require_at_least(in, "the number of keys", k[2], 1);
+    require_at_least(in, "the keys' width", k[3], 1);
+    check_amounts(in, "diagonal", at->diagonal, MIN(1, at->diagonal.count), 0);
+    check_attention_masks(in, (Sym[]){q[0], q[1], q[2], k[2]});
+    give(in, HONE_F32, (Sym[]){q[0], q[2], q[1], v[3]}, 4);
 }
 
 /* In how many places the `index`th window fits along an axis. */

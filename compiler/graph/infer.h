@@ -24,8 +24,8 @@ Inference infer_node(Arena *arena, const Graph *graph, const Node *node);
 /* The rule of each primitive. */
 typedef void TypeRule(Inference *in);
 TypeRule infer_input, infer_weight, infer_literal, infer_size, infer_iota, infer_map, infer_reduce,
-    infer_contract, infer_conv, infer_reshape, infer_permute, infer_expand, infer_slice, infer_pad,
-    infer_window, infer_copy, infer_concat, infer_gather, infer_scan, infer_scatter, infer_sort, infer_detach,
-    infer_item, infer_assert, infer_cond, infer_call;
+    infer_contract, infer_conv, infer_attention, infer_reshape, infer_permute, infer_expand, infer_slice,
+    infer_pad, infer_window, infer_copy, infer_concat, infer_gather, infer_scan, infer_scatter, infer_sort,
+    infer_detach, infer_item, infer_assert, infer_cond, infer_call;
 
 #endif

@@ -15,6 +15,9 @@ static const Field REDUCER = FIELD(reducer, FIELD_REDUCER);
 static const Field DTYPE = FIELD(dtype, FIELD_DTYPE);
 static const Field AXIS = FIELD(axis, FIELD_INT);
 static const Field GROUPS = FIELD(groups, FIELD_INT);
+static const Field ZEROES = FIELD(zeroes, FIELD_INT);
+static const Field SCALE = FIELD(scale, FIELD_REAL);
+static const Field FILL = FIELD(fill, FIELD_REAL);
 static const Field AXES = FIELD(axes, FIELD_SYMS);
 static const Field SIZES = FIELD(sizes, FIELD_SYMS);
 static const Field START = FIELD(start, FIELD_SYMS);
@@ -22,6 +25,7 @@ static const Field STEP = FIELD(step, FIELD_SYMS);
 static const Field BEFORE = FIELD(before, FIELD_SYMS);
 static const Field AFTER = FIELD(after, FIELD_SYMS);
 static const Field DILATION = FIELD(dilation, FIELD_SYMS);
+static const Field DIAGONAL = FIELD(diagonal, FIELD_SYMS);
 static const Field VALUE = FIELD(value, FIELD_VALUE);
 static const Field TEXT = FIELD(text, FIELD_TEXT);
 static const Field WEIGHT = FIELD(weight, FIELD_WEIGHT);
@@ -37,6 +41,8 @@ static const Primitive PRIMITIVES[OP_COUNT] = {
     [OP_REDUCE] = {"reduce", FIELDS(&REDUCER, &AXES), SOME_OPERANDS, infer_reduce},
     [OP_CONTRACT] = {"contract", FIELDS(NULL), 2, infer_contract},
     [OP_CONV] = {"conv", FIELDS(&STEP, &BEFORE, &AFTER, &DILATION, &GROUPS), 2, infer_conv},
+    [OP_ATTENTION] = {"attention", FIELDS(&SCALE, &FILL, &DTYPE, &DIAGONAL, &ZEROES), SOME_OPERANDS,
+                      infer_attention},
     [OP_RESHAPE] = {"reshape", FIELDS(&SIZES), 1, infer_reshape, .is_view = true},
     [OP_PERMUTE] = {"permute", FIELDS(&AXES), 1, infer_permute, .is_view = true},
     [OP_EXPAND] = {"expand", FIELDS(&SIZES), 1, infer_expand, .is_view = true},
@@ -88,6 +94,7 @@ size_t field_bytes(const Field *field)
         [FIELD_DTYPE] = sizeof(DType),        [FIELD_INT] = sizeof(int),
         [FIELD_SYMS] = sizeof(Syms),          [FIELD_VALUE] = sizeof(Scalar),
         [FIELD_TEXT] = sizeof(const char *),  [FIELD_WEIGHT] = sizeof(const Weight *),
+        [FIELD_REAL] = sizeof(double),
     };
     return BYTES[field->kind];
 }
@@ -127,6 +134,9 @@ void primitive_describe(Text *text, const Graph *graph, const Node *node, const 
         case FIELD_REDUCER: text_add(text, " %s", reducer_info(at->reducer)->name); break;
         case FIELD_DTYPE: text_add(text, " %s", dtype_name(at->dtype)); break;
         case FIELD_INT: text_add(text, " %s=%d", (*field)->name, *(const int *)field_of(at, *field)); break;
+        case FIELD_REAL:
+            text_add(text, " %s=%.17g", (*field)->name, *(const double *)field_of(at, *field));
+            break;
         case FIELD_SYMS:
             text_add(text, " %s=", (*field)->name);
             describe_list(text, field_of(at, *field), style);

@@ -10,6 +10,7 @@ typedef enum {
     FIELD_REDUCER,
     FIELD_DTYPE,
     FIELD_INT,
+    FIELD_REAL,
     FIELD_SYMS,
     FIELD_VALUE,
     FIELD_TEXT,

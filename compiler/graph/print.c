@@ -171,6 +171,7 @@ static void print_field(Printer *printer, const Node *node, const Field *field)
     switch (field->kind) {
     case FIELD_DTYPE: text_add(text, "%s", dtype_name(node->at.dtype)); break;
     case FIELD_INT: text_add(text, "%d", *(const int *)member); break;
+    case FIELD_REAL: print_scalar(text, (Scalar){.real = *(const double *)member}, HONE_F64); break;
     case FIELD_SYMS: print_syms(printer, *(const Syms *)member); break;
     case FIELD_VALUE:
         print_scalar(text, node->at.value, graph_type(printer->graph, node->result).dtype);

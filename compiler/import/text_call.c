@@ -64,6 +64,7 @@ static void set_field(Reader *reader, Attributes *at, const Field *field, Argume
     switch (field->kind) {
     case FIELD_DTYPE: at->dtype = expect_kind(given, ARGUMENT_DTYPE, field->name).dtype; break;
     case FIELD_INT: *(int *)member = (int)expect_scalar(given, HONE_I32, field->name).integer; break;
+    case FIELD_REAL: *(double *)member = expect_scalar(given, HONE_F64, field->name).real; break;
     case FIELD_SYMS: *(Syms *)member = expect_integers(reader, given, field->name); break;
     case FIELD_VALUE:
         at->value =

@@ -11,7 +11,7 @@ typedef enum {
     STAGE_INPUT,
     STAGE_WEIGHT,
     STAGE_COMPUTED,
-    STAGE_PRODUCT, /* a matrix product, convolution, scan, scatter or sort: a template takes it whole */
+    STAGE_PRODUCT, /* a matrix product, convolution, attention, scan, scatter or sort: for a template */
     STAGE_SCRATCH, /* memory between one kernel's launches; made by code generation, and not listed */
 } StageKind;
 
@@ -29,7 +29,7 @@ typedef struct {
     const Expr *element; /* over the axes of `type` */
 } Array;
 
-enum { NO_DEADLINE = INT32_MAX };
+enum { NO_DEADLINE = INT32_MAX, MAX_PRODUCT_OPERANDS = 5 };
 
 struct Stage {
     StageKind kind;
@@ -38,8 +38,8 @@ struct Stage {
     const Sym *strides; /* in elements, should it reach memory */
     const int *order;   /* its axes from the slowest in memory to the fastest */
 
-    const Expr *body;  /* of a computed stage */
-    Array operands[2]; /* of a product: as many as its node has */
+    const Expr *body;                     /* of a computed stage */
+    Array operands[MAX_PRODUCT_OPERANDS]; /* of a product: as many as its node has */
     StageList reads, users;
 
     /* Each part of a concatenation is a stage that only the whole reads. If it is stored, then it is

@@ -379,6 +379,7 @@ static void lower_result(Lowering *lowering, const Node *node, int member)
     case OP_SCAN:
     case OP_SCATTER:
     case OP_SORT:
+    case OP_ATTENTION:
     case OP_CONTRACT:
     case OP_CONV: lower_product(lowering, node); break;
     default: assert(primitive_of(node->op)->is_view); lower_view(lowering, node, axes);

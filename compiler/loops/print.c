@@ -139,6 +139,10 @@ void describe_product(Describer *describer, const Stage *product, const Array *o
             text_add(&line, " %s [%s]", names[i], describe_syms(describer, lists[i].items, lists[i].count));
         text_add(&line, " groups %d", at->groups);
     }
+    if (product->node->op == OP_ATTENTION)
+        text_add(&line, " scale %.17g fill %.9g %s diagonal [%s] zeroes %d", at->scale, at->fill,
+                 dtype_name(at->dtype), describe_syms(describer, at->diagonal.items, at->diagonal.count),
+                 at->zeroes);
     const char *name = describe_stage(describer, product);
     text_line(&describer->text, "%s = %s", name, text_string(&line));
 }

@@ -28,6 +28,14 @@ const Graph *pass_float8_as_bytes(Arena *arena, const Graph *graph);
  * returns a simplified graph. */
 Graph *pass_fold_scales(Arena *arena, const Graph *graph);
 
+/* Whether the target has a template for attention whose q, k and v have these types. */
+typedef bool AttentionFilter(const Type *operands, const void *data);
+
+/* Makes one OP_ATTENTION of each softmax(scaled and masked q k^T) v that `wanted` accepts, and whose
+ * intermediates nothing else uses. It expects and returns a simplified graph. Only this differs from the
+ * expansion: a value that is not finite may fail to reach the rows from which a causal mask hides it. */
+const Graph *pass_fuse_attention(Arena *arena, const Graph *graph, AttentionFilter *wanted, const void *data);
+
 typedef struct {
     int64_t workers, lanes; /* CPU threads and vector lanes; or multiprocessors and their threads */
     int64_t least_share;    /* elements that are worth a worker's while */

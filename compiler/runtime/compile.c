@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "codegen/attention.h"
 #include "graph/sizes.h"
 #include "passes/passes.h"
 
@@ -23,12 +24,21 @@ static bool can_pool(const Kernel *kernel, const void *data)
     return offered;
 }
 
+static bool can_attend(const Type *operands, const void *data)
+{
+    const Lowered *lowered = data;
+    return attention_is_offered(lowered->device, lowered->options.matmul_precision == PRECISION_HIGH,
+                                operands);
+}
+
 Lowered *compile_lower(Arena *arena, const Graph *graph, const Device *device, const Options *options)
 {
     Lowered *lowered = NEW(arena, Lowered);
     *lowered = (Lowered){device, *options, pass_copy(arena, graph)};
 
     graph = pass_simplify(arena, pass_float8_as_bytes(arena, lowered->source));
+    if (options->fuse_attention)
+        graph = pass_fuse_attention(arena, graph, can_attend, lowered);
     graph = pass_fold_scales(arena, graph);
     graph = pass_split_reductions(arena, graph, parallelism_of(&device->machine));
     lowered->loops = loops_lower(arena, graph);

@@ -22,6 +22,9 @@ static double product_flops(const Stage *product)
     if (primitive_of(product->node->op)->is_ordered)
         return 0;
     Type weight = product->operands[1].type;
+    if (product->node->op == OP_ATTENTION)
+        return 2 * (double)sym_hint(weight.sizes[2]) *
+               (stage_count(product) + (double)sym_hint(type_count(product->operands[0].type)));
     double depth = product->node->op == OP_CONTRACT
                        ? (double)sym_hint(weight.sizes[1])
                        : (double)sym_hint(sym_product(weight.sizes + 1, weight.rank - 1));

@@ -110,7 +110,7 @@ ARENA_TEST(random_graph, covers_every_primitive_scalar_op_and_type)
         }
     }
     for (int op = 0; op < OP_COUNT; op++)
-        cr_expect(ops[op] || op == OP_DETACH, "no %s", primitive_of((OpKind)op)->name);
+        cr_expect(ops[op] || op == OP_DETACH || op == OP_ATTENTION, "no %s", primitive_of((OpKind)op)->name);
     for (int op = 0; op < SCALAR_OP_COUNT; op++)
         cr_expect(scalars[op], "no %s", scalar_info((ScalarOp)op)->name);
     for (int dtype = 0; dtype < KERNEL_DTYPE_COUNT; dtype++)

@@ -4,7 +4,7 @@
 
 #include "codegen/template.h"
 
-extern const Template CUDA_DEPTHWISE, CUDA_GEMM, CUDA_HALO, CUDA_PATCH, CUDA_SKINNY;
+extern const Template CUDA_ATTENTION, CUDA_DEPTHWISE, CUDA_GEMM, CUDA_HALO, CUDA_PATCH, CUDA_SKINNY;
 
 const Template *const *cuda_templates(int *count);
 
