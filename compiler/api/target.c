@@ -19,6 +19,8 @@ static void *open_target(Arena *arena, void *data)
         fail("there is no device number %d", (int)request->device);
     target->info = target->device ? target->device->machine.info
                                   : (hone_target_info){HONE_REFERENCE, "interpreter", "reference", "", "", 1};
+    if (target->device)
+        target->info.cache_bytes = MAX(target->device->machine.l2_bytes, target->device->machine.l3_bytes);
     return target;
 }
 

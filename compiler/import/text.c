@@ -1,4 +1,5 @@
 /* Text graphs: a file's outline, the choice of a graph, and the positions in messages. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "import/import.h"
@@ -81,12 +82,44 @@ static const char *joined(Arena *arena, Words words)
     return text_string(&text);
 }
 
+static bool is_whole_number(const char *text)
+{
+    enum { MAX_DIGITS = 9 };
+    return *text && !text[strspn(text, "0123456789")] && strlen(text) <= MAX_DIGITS;
+}
+
+/* The NAME of a graph's annotation parameter=NAME, or NULL. */
+static const char *parameter_of(const Section *graph)
+{
+    static const char KEY[] = "parameter=";
+    for (const char **word = graph->words.items; *word; word++)
+        if (strncmp(*word, KEY, strlen(KEY)) == 0)
+            return *word + strlen(KEY);
+    return NULL;
+}
+
+/* The parameter's value is the number that the graph was asked for by, or else its own name. */
+static void bind_parameter(Reader *reader, const Section *graph, Scope *scope)
+{
+    if (!parameter_of(graph))
+        return;
+    reader->blamed = *graph->name;
+    if (!is_whole_number(graph->name->text))
+        fail("a graph with a parameter is named by that parameter's default, a whole number");
+    int64_t value = strtoll(reader->wanted ? reader->wanted : graph->name->text, NULL, 10);
+    text_scope_bind(scope, parameter_of(graph), (Argument){ARGUMENT_INTEGER, .integer = sym_const(value)});
+}
+
 static const Section *choose_graph(Reader *reader)
 {
     Words names = reader->graph_names;
     if (!reader->wanted && names.count > 1)
         fail("the file has several graphs, so name one of: %s", joined(reader->arena, names));
     const Section *graph = map_find_text(&reader->graphs, reader->wanted ? reader->wanted : names.items[0]);
+    const Section *first = map_find_text(&reader->graphs, names.items[0]);
+    if (!graph && names.count == 1 && parameter_of(first) && reader->wanted &&
+        is_whole_number(reader->wanted))
+        return first;
     if (!graph)
         fail("no graph is named '%s'; there %s: %s", reader->wanted, names.count > 1 ? "are" : "is",
              joined(reader->arena, names));
@@ -125,7 +158,9 @@ static void build(void *data)
     refuse_unsupported_ops(reader, graph);
     reader_add_callables(reader);
     reader->next = graph->body;
-    reader_block(reader, &(Scope){NULL, {reader->arena}}, NULL);
+    Scope scope = {NULL, {reader->arena}};
+    bind_parameter(reader, graph, &scope);
+    reader_block(reader, &scope, NULL);
     reader->graph->origin = NULL;
     reader->blamed = *graph->name;
     graph_verify(reader->graph);

@@ -143,6 +143,7 @@ typedef struct {
     const char *compiler;     /* its name and version */
     const char *driver;       /* the CUDA driver's version, or "" */
     int threads;              /* CPU threads that run kernels; 1 on a GPU */
+    int64_t cache_bytes;      /* of the last level of cache */
 } hone_target_info;
 
 /* With a NULL `architecture` the target is this machine's, and opening fails if the device does not

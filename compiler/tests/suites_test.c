@@ -36,6 +36,7 @@ ARENA_TEST(suites, build)
         {"pointwise", "chain-1k", 0, 3, "f32[1024]"},
         {"norm", "add-norm-gelu", 0, 1, "f32[4096, 1024]"},
         {"spills", "30", 0, 31, "f32[512]"},
+        {"spills", "7", 0, 8, "f32[512]"},
         {"partition", "cos-cos", 0, 1, "f32[2048, 2048]"},
         {"partition", "add-norm-gelu", 0, 1, "f32[4096, 1024]"},
         {"partition", "block", BLOCK, 1, "f32[4, 256, 768]"},

@@ -36,6 +36,8 @@ static const struct {
     [FLAG_LABEL] = {"label", "TEXT", "A name for the run", VALUE_TEXT},
     [FLAG_COUNTERS] = {"counters", "NAME,...", "PAPI events or CUPTI metrics to collect, or none",
                        VALUE_TEXT},
+    [FLAG_CACHE] = {"cache", "hot|cold", "Whether caches are evicted before each timed call (hot: no)",
+                    VALUE_WORD},
     [FLAG_DEVICE] = {"device", "cpu|cuda|reference",
                      "Default: cuda where a GPU works, else cpu. Only `hone` has reference", VALUE_WORD},
     [FLAG_THREADS] = {"threads", "N", "Default: the cores that the process may use", VALUE_COUNT},

@@ -25,6 +25,7 @@ typedef enum {
     FLAG_RETUNE,
     FLAG_LABEL,
     FLAG_COUNTERS,
+    FLAG_CACHE,
     FLAG_DEVICE,
     FLAG_THREADS,
     FLAG_RESULTS,

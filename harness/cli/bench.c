@@ -15,7 +15,8 @@ static const Command commands[] = {
                     "  bench --suite resnet18 --case b1 --budget 10 --json\n"
                     "  bench --model m.pt2 --inputs in.safetensors --set matmul_precision=high\n",
         .allowed = SELECTING_FLAGS | ONLY(FLAG_INPUTS) | ONLY(FLAG_BUDGET) | ONLY(FLAG_NO_TUNE) |
-                   ONLY(FLAG_RETUNE) | ONLY(FLAG_LABEL) | ONLY(FLAG_COUNTERS) | ONLY(FLAG_JSON),
+                   ONLY(FLAG_RETUNE) | ONLY(FLAG_LABEL) | ONLY(FLAG_COUNTERS) | ONLY(FLAG_CACHE) |
+                   ONLY(FLAG_JSON),
         .run = command_measure,
     },
     {

@@ -103,8 +103,24 @@ static GPtrArray *case_of_model(const char *path, const char *graph)
     return cases;
 }
 
+/* A graph with a parameter answers to any whole number, which then names the case. */
+static void set_parameter(Case *one, const char *number)
+{
+    for (char **annotation = one->annotations; annotation && *annotation; annotation++) {
+        if (g_str_has_prefix(*annotation, "parameter=") &&
+            g_ascii_string_to_unsigned(number, 10, 0, G_MAXINT, NULL, NULL)) {
+            g_free(one->name);
+            g_free(one->graph);
+            one->name = g_strjoin("/", one->suite, number, NULL);
+            one->graph = g_strdup(number);
+        }
+    }
+}
+
 static bool keep_named(GPtrArray *cases, const char *name, hone_error *error)
 {
+    if (cases->len == 1)
+        set_parameter(cases->pdata[0], name);
     g_autoptr(GString) others = g_string_new("");
     for (guint i = 0; i < cases->len;) {
         const Case *one = cases->pdata[i];

@@ -131,6 +131,7 @@ static hone_case request_for(Bench *bench, const Case *one)
         .stop = &interrupted,
         .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
         .data = bench,
+        .cold = g_strcmp0(arguments_text(arguments, FLAG_CACHE), "cold") == 0,
     };
 }
 

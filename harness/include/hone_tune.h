@@ -100,6 +100,8 @@ typedef struct {
     hone_progress *progress;
     void *data;
     const char *worker; /* a program to run in place of hone-worker */
+
+    bool cold; /* time each call after evicting the caches, and not in a run of calls */
 } hone_case;
 
 typedef struct {

@@ -202,7 +202,9 @@ static bool ensure_loaded(WorkerLab *self, Trial *trial)
     if (stage_of(self, trial) == STAGE_LOADED)
         return true;
     Step step = setup_step(trial, "load", false);
-    json_auto_t *reply = ensure_compiled(self, trial) ? ask(self, trial, &step, NULL) : NULL;
+    json_auto_t *reply = ensure_compiled(self, trial)
+                             ? ask(self, trial, &step, json_pack("{s:b}", "cold", self->setup.request->cold))
+                             : NULL;
     if (!reply)
         return false;
     set_stage(self, trial, STAGE_LOADED);

@@ -12,6 +12,7 @@ typedef struct {
     const Record *record;
     int case_index;
     GString *text;
+    hone_program *program; /* under the winning plan; NULL if that no longer compiles */
 } Report;
 
 /* NaN sorts last. */
@@ -97,15 +98,61 @@ static void add_standings(const Report *report, const WinnerRow *winner)
                         "    What was faster here was so within the noise, or not in the whole program.\n");
 }
 
-static void add_origins(const Report *report, const CaseRow *row, const char *problem)
+static void add_launch_counters(const Report *report, const CaseRow *row, int launch)
 {
     int count;
-    const KernelRow *kernels = record_rows(report->record, TABLE_KERNELS, &count);
-    g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
+    const CounterRow *counters = record_rows(report->record, TABLE_COUNTERS, &count);
     for (int i = 0; i < count; i++)
-        if (kernels[i].trial == row->tuned_trial && strcmp(kernels[i].problem, problem) == 0 &&
-            g_hash_table_add(listed, (char *)kernels[i].name))
-            g_string_append_printf(report->text, "    %s computes %s\n", kernels[i].name, kernels[i].origins);
+        if (counters[i].trial == row->tuned_trial && counters[i].launch == launch && !*counters[i].absent)
+            g_string_append_printf(report->text, "        %s %.6g\n", counters[i].name, counters[i].value);
+}
+
+static void add_launches(const Report *report, const CaseRow *row, const char *problem)
+{
+    int count, launch = 0;
+    const KernelRow *kernels = record_rows(report->record, TABLE_KERNELS, &count);
+    for (int i = 0; i < count; i++) {
+        if (kernels[i].trial != row->tuned_trial)
+            continue;
+        if (strcmp(kernels[i].problem, problem) == 0) {
+            g_string_append_printf(report->text, "    launch %d, %s, computes %s\n", launch, kernels[i].name,
+                                   kernels[i].origins);
+            add_launch_counters(report, row, launch);
+        }
+        launch++;
+    }
+}
+
+static hone_program *piece_of(const Report *report, const WinnerRow *winner)
+{
+    int count = 0;
+    hone_error ignored; /* the rest of the report is still of use */
+    const hone_choice *choices = report->program ? hone_program_choices(report->program, &count) : NULL;
+    for (int i = 0; i < count; i++)
+        if (choices[i].tier == HONE_TIER_KERNEL && strcmp(choices[i].key, winner->problem) == 0)
+            return hone_program_piece(report->program, i, winner->value, &ignored);
+    return NULL;
+}
+
+static void add_roofline(const Report *report, const CaseRow *row, const WinnerRow *winner)
+{
+    g_autoptr(hone_program) piece = isnan(winner->tuned_us) ? NULL : piece_of(report, winner);
+    hone_error ignored;
+    const hone_facts *facts = piece ? hone_program_facts(piece, &ignored) : NULL;
+    if (!facts)
+        return;
+    CaseRow alone = *row;
+    alone.flops = facts->flops;
+    alone.bytes = facts->bytes;
+    alone.tuned_us = winner->tuned_us;
+    g_string_append(report->text, "    ");
+    if (facts->flops > 0)
+        g_string_append_printf(report->text, "%.0f GFLOP/s and ", 1e-3 * facts->flops / winner->tuned_us);
+    g_string_append_printf(report->text, "%.1f GB/s: ", 1e-3 * facts->bytes / winner->tuned_us);
+    if (isnan(case_share_of_peak(&alone)))
+        g_string_append(report->text, "no measured roof applies\n");
+    else
+        g_string_append_printf(report->text, "%.0f%% of the roofline\n", 100 * case_share_of_peak(&alone));
 }
 
 static GPtrArray *winners_of(const Report *report, const char *tier)
@@ -135,7 +182,8 @@ static void add_choices(const Report *report, const CaseRow *row, const char *ti
             g_string_append_printf(report->text, "    %.1f%% of their time, in %" PRId64 " use%s\n",
                                    100 * total_us(winner) / all_us, winner->uses,
                                    winner->uses == 1 ? "" : "s");
-        add_origins(report, row, winner->problem);
+        add_roofline(report, row, winner);
+        add_launches(report, row, winner->problem);
         add_standings(report, winner);
     }
 }
@@ -179,10 +227,10 @@ static void add_counters(const Report *report, const CaseRow *row)
     }
 }
 
-static char *explain_case(const Record *record, int case_index, const char *file)
+static char *explain_case(const Record *record, int case_index, const char *file, hone_program *program)
 {
     const CaseRow *row = (const CaseRow *)record_rows(record, TABLE_CASES, NULL) + case_index;
-    Report report = {record, case_index, g_string_new("")};
+    Report report = {record, case_index, g_string_new(""), program};
     g_string_printf(report.text, "%s on %s (%s), from %s\n%s by default, %s tuned; error %.1e", row->name,
                     row->context.device, row->context.device_name, file,
                     duration_format(row->default_us).text, duration_format(row->tuned_us).text, row->error);
@@ -198,6 +246,10 @@ static char *explain_case(const Record *record, int case_index, const char *file
         add_front(&report, cuts->pdata[i]);
     add_choices(&report, row, "region", "Regions, each timed alone");
     add_choices(&report, row, "kernel", "Kernels, each timed alone");
+    hone_error ignored;
+    const char *fusion = program ? hone_program_text(program, HONE_STAGE_FUSION, &ignored) : NULL;
+    if (fusion && strstr(fusion, "not fused"))
+        g_string_append_printf(report.text, "\nWhy neighbours are apart\n\n%s", fusion);
     return g_string_free(report.text, false);
 }
 
@@ -210,8 +262,12 @@ char *hone_store_explain(hone_store *store, const hone_model *model, hone_target
     Context context = context_of(target, options);
     g_auto(Winner) winner = store_find(store, hone_program_key(program), &context, FIND_CONFIRMED);
     const Record *record = winner.fit >= FIT_USABLE ? store_read(store, winner.file) : NULL;
-    if (record && winner.case_index < record_count(record, TABLE_CASES))
-        return explain_case(record, winner.case_index, winner.file);
+    if (record && winner.case_index < record_count(record, TABLE_CASES)) {
+        hone_error ignored;
+        g_autoptr(hone_plan) plan = hone_plan_parse(winner.value, winner.file, &ignored);
+        g_autoptr(hone_program) tuned = plan ? hone_compile(model, target, options, plan, &ignored) : NULL;
+        return explain_case(record, winner.case_index, winner.file, tuned);
+    }
     bool near = winner.fit > FIT_NONE && winner.fit < FIT_USABLE;
     refuse(error, "the store %s has no search to explain%s%s; run bench on it first",
            hone_store_folder(store), near ? ": the key of the nearest differs in " : "",

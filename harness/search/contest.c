@@ -38,7 +38,7 @@ Contest *contest_create(Lab *lab, const Choice *choice, const char *plan, Recall
     *contest = (Contest){choice->is, plan, .queue = g_ptr_array_new(), .trials = g_ptr_array_new()};
     const GPtrArray *all = lab->ledger->trials;
     guint first_recalled = all->len;
-    const char *earlier_best = recall ? recall(data, choice->is.key) : NULL;
+    const char *earlier_best = recall ? recall(data, &choice->is) : NULL;
     for (guint i = first_recalled; i < all->len; i++) {
         Trial *trial = all->pdata[i];
         if (g_strcmp0(earlier_best, choice->is.value) != 0)

@@ -6,7 +6,7 @@
 
 /* Adds to the ledger the earlier trials of a choice that need no repeating. Returns the value that
  * led them, in the ledger's text, or NULL. */
-typedef const char *Recall(void *data, const char *key);
+typedef const char *Recall(void *data, const hone_choice *choice);
 
 typedef struct {
     hone_choice choice;

@@ -43,8 +43,8 @@ static const char *stored_plan(const Job *job, Fit least, hone_plan_origin *orig
 {
     const hone_case *request = job->request;
     return plan_text(job,
-                     store_compile(job->session->store, job->model, request->target, request->options, least,
-                                   origin, error),
+                     store_compile(job->session->store, job->model, request->target, request->options,
+                                   &job->context, least, origin, error),
                      error);
 }
 
@@ -277,7 +277,8 @@ bool hone_session_measure(hone_session *session, const hone_case *request, hone_
         .started = clock_seconds(),
         .surroundings = {NAN, NAN, NAN},
     };
-    job.context.options = ledger_text(job.ledger, job.context.options);
+    g_autofree char *settings = g_strconcat(job.context.options, request->cold ? " cache=cold" : "", NULL);
+    job.context.options = ledger_text(job.ledger, g_strchug(settings));
     bool measured = run_job(&job, result, error);
     search_free(job.search);
     finals_clear(&job.finals);

@@ -43,7 +43,7 @@ typedef struct {
 bool journal_publish(const Job *job, bool finished, hone_error *error);
 
 /* A Recall, whose data is the job. */
-const char *journal_recall(void *data, const char *key);
+const char *journal_recall(void *data, const hone_choice *choice);
 
 /* How many trials the search that found a winner had. */
 int journal_count_trials(hone_store *store, const Winner *winner);

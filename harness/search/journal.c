@@ -129,6 +129,13 @@ static void write_winners(const Writer *writer, const hone_plan *winning)
     }
 }
 
+static const char *protocol_of(const hone_case *request)
+{
+    if (hone_target_describe(request->target)->device != HONE_CUDA)
+        return request->cold ? "cold, wall time" : "hot, wall time";
+    return request->cold ? "cold, device time of one call" : "hot, device time in a graph of 20 calls";
+}
+
 static void write_case(const Writer *writer)
 {
     const Job *job = writer->job;
@@ -147,7 +154,7 @@ static void write_case(const Writer *writer)
         .problem = job->problem,
         .context = job->context,
         .driver = info->driver,
-        .protocol = info->device == HONE_CUDA ? "hot, device time in a graph of 20 calls" : "hot, wall time",
+        .protocol = protocol_of(request),
         .mode = job->mode,
         .time = time,
         .budget = job->budget,
@@ -214,19 +221,28 @@ static void reuse_trial(Ledger *ledger, const TrialRow *row)
     trial->relative = row->relative;
 }
 
-const char *journal_recall(void *data, const char *key)
+const char *journal_recall(void *data, const hone_choice *choice)
 {
     const Job *job = data;
+    const char *key = choice->key;
     hone_store *store = job->session->store;
     g_auto(Winner) winner = store_find(store, key, &job->context, FIND_ANY);
+    if (winner.fit < FIT_STALE) {
+        g_autofree char *seed = store_find_nearby(store, choice->summary, &job->context);
+        return seed ? ledger_text(job->ledger, seed) : NULL;
+    }
     /* A stale winner's value is worth trying, but the times that made it win are void. */
     const Record *record = winner.fit >= FIT_USABLE ? store_read(store, winner.file) : NULL;
     int count = 0;
-    const TrialRow *rows = record ? record_rows(record, TABLE_TRIALS, &count) : NULL;
+    const CaseRow *cases = record ? record_rows(record, TABLE_CASES, &count) : NULL;
+    if (winner.case_index >= count || !cases ||
+        strcmp(cases[winner.case_index].protocol, protocol_of(job->request)) != 0)
+        return ledger_text(job->ledger, winner.value);
+    const TrialRow *rows = record_rows(record, TABLE_TRIALS, &count);
     for (int i = 0; i < count; i++)
         if (rows[i].case_index == winner.case_index && strcmp(rows[i].problem, key) == 0)
             reuse_trial(job->ledger, &rows[i]);
-    return winner.fit >= FIT_STALE ? ledger_text(job->ledger, winner.value) : NULL;
+    return ledger_text(job->ledger, winner.value);
 }
 
 int journal_count_trials(hone_store *store, const Winner *winner)

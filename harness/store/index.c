@@ -5,6 +5,7 @@
 #include "store/index.h"
 
 #include "store/file.h"
+#include "store/summary.h"
 
 #include <dirent.h>
 #include <sqlite3.h>
@@ -21,11 +22,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
 /* Versions that share a store must not share an index of another form: number the name anew when the
  * tables or STORE_FORMAT change. */
-static const char INDEX_NAME[] = "index-1.sqlite";
+static const char INDEX_NAME[] = "index-2.sqlite";
 static const char CREATE_TABLES[] =
     "CREATE TABLE IF NOT EXISTS files (name PRIMARY KEY, stamp, fault) WITHOUT ROWID;"
     "CREATE TABLE IF NOT EXISTS winners (file, case_index, value, confirmed, device, device_name,"
-    "    architecture, threads, options, generator, compiler, budget, exhausted, problem, time);"
+    "    architecture, threads, options, generator, compiler, budget, exhausted, problem, time,"
+    "    summary, outline);"
+    "CREATE INDEX IF NOT EXISTS winners_by_outline ON winners (outline, time);"
     "CREATE INDEX IF NOT EXISTS winners_by_problem ON winners (problem, time);"
     "CREATE INDEX IF NOT EXISTS winners_by_file ON winners (file);"
     "CREATE INDEX IF NOT EXISTS faulty_files ON files (name) WHERE fault IS NOT NULL;";
@@ -94,12 +97,13 @@ static bool add_winners(const Index *index, const char *name, const Record *reco
     for (int i = 0; added && i < count; i++) {
         const CaseRow *found_by = &cases[winners[i].case_index];
         const Context *context = &found_by->context;
-        added =
-            execute(index, "INSERT INTO winners VALUES (%Q,%d,%Q,%d,%Q,%Q,%Q,%d,%Q,%Q,%Q,'%!.17g',%d,%Q,%Q)",
-                    name, (int)winners[i].case_index, winning_value(record, &winners[i], found_by),
-                    winners[i].confirmed != 0, context->device, context->device_name, context->architecture,
-                    (int)context->threads, context->options, context->generator, context->compiler,
-                    found_by->budget, found_by->exhausted != 0, winners[i].problem, found_by->time);
+        g_autofree char *outline = summary_outline(winners[i].summary);
+        added = execute(
+            index, "INSERT INTO winners VALUES (%Q,%d,%Q,%d,%Q,%Q,%Q,%d,%Q,%Q,%Q,'%!.17g',%d,%Q,%Q,%Q,%Q)",
+            name, (int)winners[i].case_index, winning_value(record, &winners[i], found_by),
+            winners[i].confirmed != 0, context->device, context->device_name, context->architecture,
+            (int)context->threads, context->options, context->generator, context->compiler, found_by->budget,
+            found_by->exhausted != 0, winners[i].problem, found_by->time, winners[i].summary, outline);
     }
     return added;
 }
@@ -198,12 +202,11 @@ void index_each_skipped(Index *index, void (*visit)(void *data, const char *file
         visit(data, text_at(rows, 0), text_at(rows, 1));
 }
 
-static bool query_winners(const Index *index, const char *problem,
+static bool query_winners(const Index *index, const char *query, const char *wanted,
                           bool (*visit)(void *data, const IndexEntry *entry), void *data)
 {
-    g_autoptr(sqlite3_stmt) rows =
-        prepare(index, "SELECT * FROM winners WHERE problem = ? ORDER BY time DESC");
-    int status = rows ? sqlite3_bind_text(rows, 1, problem, -1, SQLITE_STATIC) : SQLITE_ERROR;
+    g_autoptr(sqlite3_stmt) rows = prepare(index, query);
+    int status = rows ? sqlite3_bind_text(rows, 1, wanted, -1, SQLITE_STATIC) : SQLITE_ERROR;
     while (rows && (status = sqlite3_step(rows)) == SQLITE_ROW) {
         IndexEntry entry = {
             .file = text_at(rows, 0),
@@ -214,6 +217,7 @@ static bool query_winners(const Index *index, const char *problem,
                         text_at(rows, 8), text_at(rows, 9), text_at(rows, 10)},
             .budget = sqlite3_column_double(rows, 11),
             .exhausted = sqlite3_column_int(rows, 12),
+            .summary = text_at(rows, 15),
         };
         if (!visit(data, &entry))
             return true;
@@ -221,11 +225,25 @@ static bool query_winners(const Index *index, const char *problem,
     return status == SQLITE_DONE;
 }
 
+static void visit_winners(Index *index, const char *query, const char *wanted,
+                          bool (*visit)(void *data, const IndexEntry *entry), void *data)
+{
+    if (query_winners(index, query, wanted, visit, data))
+        return;
+    rebuild(index);
+    query_winners(index, query, wanted, visit, data);
+}
+
 void index_each_winner(Index *index, const char *problem, bool (*visit)(void *data, const IndexEntry *entry),
                        void *data)
 {
-    if (query_winners(index, problem, visit, data))
-        return;
-    rebuild(index);
-    query_winners(index, problem, visit, data);
+    visit_winners(index, "SELECT * FROM winners WHERE problem = ? ORDER BY time DESC", problem, visit, data);
+}
+
+void index_each_alike(Index *index, const char *summary, bool (*visit)(void *data, const IndexEntry *entry),
+                      void *data)
+{
+    g_autofree char *outline = summary_outline(summary);
+    visit_winners(index, "SELECT * FROM winners WHERE outline = ? ORDER BY time DESC LIMIT 1000", outline,
+                  visit, data);
 }

@@ -15,6 +15,7 @@ typedef struct {
     Context context;
     double budget;
     bool exhausted;
+    const char *summary;
 } IndexEntry;
 
 /* Brings the index up to date with the folder. Where it cannot be written, it is built in memory. */
@@ -29,5 +30,9 @@ void index_each_skipped(Index *index, void (*visit)(void *data, const char *file
  * for its visit. */
 void index_each_winner(Index *index, const char *problem, bool (*visit)(void *data, const IndexEntry *entry),
                        void *data);
+
+/* The same for the newest winners whose summaries differ from this one in sizes at most. */
+void index_each_alike(Index *index, const char *summary, bool (*visit)(void *data, const IndexEntry *entry),
+                      void *data);
 
 #endif

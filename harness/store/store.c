@@ -3,6 +3,7 @@
 
 #include "store/file.h"
 #include "store/index.h"
+#include "store/summary.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -131,11 +132,12 @@ Context context_of(const hone_target *target, const hone_options *options)
 static const char MEMORY_BUDGET[] = "activation_memory_budget";
 
 /* Leaves out the options that cannot make a winner unfit: a choice that a precision or training affects has
- * it in its key, and benchmark_kernel only changes how source is shown. */
+ * it in its key, and benchmark_kernel only changes how source is shown. A winner under the other protocol is
+ * better than none. */
 static char *binding_options(const char *options, bool with_budget)
 {
-    static const char *const harmless[] = {"matmul_precision", "conv_precision", "benchmark_kernel", "train",
-                                           NULL};
+    static const char *const harmless[] = {
+        "matmul_precision", "conv_precision", "benchmark_kernel", "train", "cache", NULL};
     g_auto(GStrv) settings = g_strsplit(options, " ", -1);
     GString *binding = g_string_new("");
     for (char **setting = settings; *setting; setting++) {
@@ -207,15 +209,48 @@ static bool consider(void *data, const IndexEntry *entry)
     return finding->best.fit != FIT_EXACT;
 }
 
-Winner store_find(hone_store *store, const char *problem, const Context *context, FindScope scope)
+static Index *index_of(hone_store *store)
 {
     if (!store->index) {
         store->index = index_open(store->folder);
         index_each_skipped(store->index, warn_of_skipped, store);
     }
+    return store->index;
+}
+
+Winner store_find(hone_store *store, const char *problem, const Context *context, FindScope scope)
+{
     Finding finding = {context, scope};
-    index_each_winner(store->index, problem, consider, &finding);
+    index_each_winner(index_of(store), problem, consider, &finding);
     return finding.best;
+}
+
+typedef struct {
+    const char *summary;
+    const Context *wanted;
+    double distance;
+    char *value;
+} Nearest;
+
+static bool consider_nearness(void *data, const IndexEntry *entry)
+{
+    Nearest *nearest = data;
+    Differences found = compare_contexts(&entry->context, nearest->wanted);
+    g_string_free(found.words, true);
+    double distance = summary_distance(entry->summary, nearest->summary);
+    if (found.fit >= FIT_STALE && distance < nearest->distance) {
+        g_free(nearest->value);
+        nearest->value = g_strdup(entry->value);
+        nearest->distance = distance;
+    }
+    return true;
+}
+
+char *store_find_nearby(hone_store *store, const char *summary, const Context *context)
+{
+    Nearest nearest = {summary, context, G_MAXDOUBLE};
+    index_each_alike(index_of(store), summary, consider_nearness, &nearest);
+    return nearest.value;
 }
 
 void winner_clear(Winner *winner)

@@ -46,10 +46,13 @@ typedef enum {
 /* The best fitting winner for the key of a program or choice; of equals, the newest. */
 Winner store_find(hone_store *store, const char *problem, const Context *context, FindScope scope);
 
+/* The value that won for the same kind of problem at the nearest sizes, for the caller to free; or NULL. */
+char *store_find_nearby(hone_store *store, const char *summary, const Context *context);
+
 /* hone_store_compile, for winners that fit at least as well as `least`. FIT_STALE asks for a
  * starting point, and so also takes unconfirmed ones. */
 hone_program *store_compile(hone_store *store, const hone_model *model, hone_target *target,
-                            const hone_options *options, Fit least, hone_plan_origin *origin,
-                            hone_error *error);
+                            const hone_options *options, const Context *context, Fit least,
+                            hone_plan_origin *origin, hone_error *error);
 
 #endif

@@ -155,19 +155,18 @@ static void describe_origin(const Planner *planner, const Winner *whole, hone_pl
 }
 
 hone_program *store_compile(hone_store *store, const hone_model *model, hone_target *target,
-                            const hone_options *options, Fit least, hone_plan_origin *origin,
-                            hone_error *error)
+                            const hone_options *options, const Context *context, Fit least,
+                            hone_plan_origin *origin, hone_error *error)
 {
     g_autoptr(hone_program) untuned = hone_compile(model, target, options, NULL, error);
     if (!untuned)
         return NULL;
-    Context context = context_of(target, options);
-    g_auto(Winner) winner = store_find(store, hone_program_key(untuned), &context, FIND_CONFIRMED);
+    g_auto(Winner) winner = store_find(store, hone_program_key(untuned), context, FIND_CONFIRMED);
     hone_error ignored;
     g_autoptr(hone_plan) whole =
         winner.fit >= least ? hone_plan_parse(winner.value, winner.file, &ignored) : NULL;
     g_autoptr(GHashTable) accepted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    Planner planner = {store, model, target, options, context, least, g_steal_pointer(&untuned), accepted};
+    Planner planner = {store, model, target, options, *context, least, g_steal_pointer(&untuned), accepted};
     accept_whole(&planner, whole);
     plan_cut(&planner);
     plan_tier(&planner, whole, HONE_TIER_REGION);
@@ -179,7 +178,9 @@ hone_program *store_compile(hone_store *store, const hone_model *model, hone_tar
 hone_program *hone_store_compile(hone_store *store, const hone_model *model, hone_target *target,
                                  const hone_options *options, hone_plan_origin *origin, hone_error *error)
 {
-    g_autoptr(hone_program) program = store_compile(store, model, target, options, FIT_USABLE, origin, error);
+    Context context = context_of(target, options);
+    g_autoptr(hone_program) program =
+        store_compile(store, model, target, options, &context, FIT_USABLE, origin, error);
     hone_error cause;
     if (!program || !origin->tuned || hone_build(&program, 1, &cause))
         return g_steal_pointer(&program);

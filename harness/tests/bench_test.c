@@ -112,6 +112,7 @@ Test(bench, an_interrupted_search_stores_its_best_for_everyone_to_use)
         run_program(scratch, "bench explain --suite mine --case one --device cpu --threads 1").out;
     expect_words(explained, file);
     expect_words(explained, "100.0% of their time");
+    expect_words(explained, "GFLOP/s and");
 
     cr_assert_eq(
         run_program(scratch, "bench export-plan --suite mine --case one --device cpu --threads 1 -o p")
@@ -140,6 +141,19 @@ Test(bench, searches_again_only_when_asked_or_given_more_time)
         cr_expect_eq(number_at(result, "trials.measured") > 0, steps[i].searches, "step %zu", i);
         cr_expect_eq(number_at(result, "trials.reused") > 0, i > 0 && !steps[i].searches, "step %zu", i);
     }
+}
+
+Test(bench, cold_caches_are_a_protocol_with_a_search_of_its_own)
+{
+    g_autoptr(Scratch) scratch = with_suite();
+    const char *path;
+    g_autoptr(Record) hot = quick_run(scratch, &path);
+    json_auto_t *result = run_for_json(scratch, BENCH "--budget 0 --json --counters none --cache cold");
+    cr_expect_gt(number_at(result, "trials.measured"), 0);
+    g_autoptr(Record) cold = run_file_read(text_at(result, "run"), NULL);
+    cr_assert(cold);
+    cr_expect_str_eq(((const CaseRow *)record_rows(hot, TABLE_CASES, NULL))->protocol, "hot, wall time");
+    cr_expect_str_eq(((const CaseRow *)record_rows(cold, TABLE_CASES, NULL))->protocol, "cold, wall time");
 }
 
 Test(bench, records_a_run_that_h5dump_reads)
@@ -236,7 +250,7 @@ Test(bench, refuses_bad_input_and_stores_nothing)
     expect_refusal(scratch, "bench explain --suite mine --case one", 1, "no search to explain");
     g_setenv("HONE_CC", "no-such-compiler", true);
     expect_refusal(scratch, BENCH, 1, "no-such-compiler");
-    unlink(scratch_path(scratch, "store/index-1.sqlite"));
+    unlink(scratch_path(scratch, "store/index-2.sqlite"));
     cr_expect(rmdir(scratch_path(scratch, "store")) == 0, "the store is not empty");
 }
 

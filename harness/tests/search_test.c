@@ -185,9 +185,9 @@ Test(search, tunes_kernels_then_regions_then_their_new_kernels)
     cr_expect_str_eq(best(within_kernels, "region"), "apart");
 }
 
-static const char *recall_a_loser(void *ledger, const char *key)
+static const char *recall_a_loser(void *ledger, const hone_choice *choice)
 {
-    Trial *trial = ledger_add(ledger, NULL, key, "lost");
+    Trial *trial = ledger_add(ledger, NULL, choice->key, "lost");
     trial->reused = true;
     trial->outcome = OUTCOME_OK;
     return "led";

@@ -243,10 +243,10 @@ Test(store, the_index_can_be_lost_damaged_or_unwritable)
     g_autoptr(Scratch) scratch = scratch_create();
     publish(scratch, "a.h5", "v", HERE, "1");
     cr_expect_str_eq(find(scratch, HERE).value, "v");
-    const char *index = scratch_path(scratch, "index-1.sqlite");
+    const char *index = scratch_path(scratch, "index-2.sqlite");
     cr_assert(truncate(index, 5000) == 0);
     cr_expect_str_eq(find(scratch, HERE).value, "v");
-    scratch_write(scratch, "index-1.sqlite", "this is no database", -1);
+    scratch_write(scratch, "index-2.sqlite", "this is no database", -1);
     cr_expect_str_eq(find(scratch, HERE).value, "v");
     cr_assert(unlink(index) == 0 && mkdir(index, 0700) == 0);
     cr_expect_str_eq(find(scratch, HERE).value, "v");
@@ -292,4 +292,27 @@ Test(store, a_file_of_format_1_opens_whole)
     g_auto(Winner) winner = store_find(linked, row->problem, &row->context, FIND_CONFIRMED);
     cr_expect_eq(winner.fit, FIT_EXACT);
     expect_words(winner.value, "0b36122839cb1a627824b1255b5bc4c6 rows keep=0 unroll=4 parallel=0");
+}
+
+Test(store, the_nearest_sizes_seed_a_new_problem)
+{
+    const char *const winners[][2] = {{"reduce to f32[32, 48]", "small"},
+                                      {"reduce to f32[4096, 1000]", "large"},
+                                      {"reduce to f16[4000, 1024]", "half"}};
+    g_autoptr(Scratch) scratch = scratch_create();
+    g_autoptr(Record) record = run_with("unrelated", HERE, "1", true);
+    for (size_t i = 0; i < G_N_ELEMENTS(winners); i++)
+        record_add(record, TABLE_WINNERS,
+                   &(WinnerRow){.tier = "kernel", .summary = winners[i][0], .value = winners[i][1]});
+    hone_error error;
+    cr_assert(run_file_write(record, scratch_path(scratch, "a.h5"), &error), "%s", error.message);
+    g_autoptr(hone_store) store = hone_store_open(scratch->folder, NULL, NULL);
+    g_autofree char *large = store_find_nearby(store, "reduce to f32[4000, 1024]", &HERE);
+    g_autofree char *small = store_find_nearby(store, "reduce to f32[7, 100]", &HERE);
+    cr_expect_str_eq(large, "large");
+    cr_expect_str_eq(small, "small");
+    cr_expect_null(store_find_nearby(store, "map to f32[32, 48]", &HERE));
+    Context elsewhere = HERE;
+    elsewhere.threads++;
+    cr_expect_null(store_find_nearby(store, "reduce to f32[32, 48]", &elsewhere));
 }

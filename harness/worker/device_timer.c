@@ -11,6 +11,7 @@
 struct DeviceTimer {
     hone_runner *runner;
     Fixture *fixture;
+    const Evictor *evictor;
     cudaStream_t stream;
     cudaEvent_t start, stop;
     cudaGraphExec_t lap; /* NULL if the calls cannot be captured */
@@ -24,7 +25,7 @@ static bool succeeded(cudaError_t status, hone_error *error)
 
 static bool queue_calls(const DeviceTimer *timer, hone_error *error)
 {
-    for (int call = 0; call < CALLS_PER_DEVICE_LAP; call++)
+    for (int call = 0; call < (timer->evictor ? 1 : CALLS_PER_DEVICE_LAP); call++)
         if (!fixture_call(timer->fixture, timer->runner, timer->stream, error))
             return false;
     return true;
@@ -45,10 +46,11 @@ static bool capture_lap(DeviceTimer *timer, hone_error *error)
     return ready;
 }
 
-DeviceTimer *device_timer_create(hone_runner *runner, Fixture *fixture, hone_error *error)
+DeviceTimer *device_timer_create(hone_runner *runner, Fixture *fixture, const Evictor *evictor,
+                                 hone_error *error)
 {
     DeviceTimer *timer = g_new(DeviceTimer, 1);
-    *timer = (DeviceTimer){runner, fixture};
+    *timer = (DeviceTimer){runner, fixture, evictor};
     if (succeeded(cudaStreamCreate(&timer->stream), error) &&
         succeeded(cudaEventCreate(&timer->start), error) && succeeded(cudaEventCreate(&timer->stop), error) &&
         capture_lap(timer, error))
@@ -81,10 +83,16 @@ static bool queue_laps(const DeviceTimer *timer, int laps, hone_error *error)
     return true;
 }
 
+static bool queue_eviction(const DeviceTimer *timer, hone_error *error)
+{
+    const Evictor *evictor = timer->evictor;
+    return !evictor || succeeded(cudaMemsetAsync(evictor->memory, 0, evictor->bytes, timer->stream), error);
+}
+
 bool device_timer_lap(DeviceTimer *timer, bool warms_up, int laps, double *seconds, hone_error *error)
 {
     float milliseconds = 0;
-    bool timed = queue_laps(timer, warms_up, error) &&
+    bool timed = queue_laps(timer, warms_up, error) && queue_eviction(timer, error) &&
                  succeeded(cudaEventRecord(timer->start, timer->stream), error) &&
                  queue_laps(timer, laps, error) &&
                  succeeded(cudaEventRecord(timer->stop, timer->stream), error) &&
@@ -97,7 +105,7 @@ bool device_timer_lap(DeviceTimer *timer, bool warms_up, int laps, double *secon
 #else /* a build without CUDA opens no target that would lead here */
 
 DeviceTimer *device_timer_create(hone_runner *runner G_GNUC_UNUSED, Fixture *fixture G_GNUC_UNUSED,
-                                 hone_error *error G_GNUC_UNUSED)
+                                 const Evictor *evictor G_GNUC_UNUSED, hone_error *error G_GNUC_UNUSED)
 {
     g_assert_not_reached();
 }

@@ -26,6 +26,7 @@ typedef struct {
 } Subject;
 
 struct Server {
+    Evictor *evictor; /* NULL while caches are left warm */
     hone_model *model;
     hone_target *target;
     hone_options *options;
@@ -183,7 +184,11 @@ static Fixtures *fixtures_for(const Server *server, const Subject *subject, hone
 static json_t *serve_load(const Request *request, hone_error *error)
 {
     Subject *subject = *request->place;
-    subject->fixtures = fixtures_for(request->server, subject, error);
+    Server *server = request->server;
+    if (json_is_true(json_object_get(request->fields, "cold")) && !server->evictor &&
+        !(server->evictor = evictor_create(server->target, error)))
+        return NULL;
+    subject->fixtures = fixtures_for(server, subject, error);
     double start = clock_seconds();
     if (!subject->fixtures || !(subject->runner = hone_runner_create(subject->program, error)))
         return NULL;
@@ -252,10 +257,11 @@ static bool call_and_wait(const Request *request, hone_error *error)
 static json_t *serve_sample(const Request *request, hone_error *error)
 {
     Subject *subject = *request->place;
+    const Server *server = request->server;
     /* A runner that was loaded again after a crash has made no call yet. */
     if (!subject->stopwatch && call_and_wait(request, error))
         subject->stopwatch =
-            stopwatch_create(request->server->target, subject->runner, subject->fixtures->pdata[0],
+            stopwatch_create(server->target, subject->runner, subject->fixtures->pdata[0], server->evictor,
                              *subject->choice ? PIECE_SAMPLE_SECONDS : PROGRAM_SAMPLE_SECONDS, error);
     double us;
     return subject->stopwatch && stopwatch_sample(subject->stopwatch, &us, error)

@@ -1,7 +1,8 @@
 /* A sample is some laps in a row. On a CPU a lap is a call; on a GPU it is a graph of several.
  *
  * An untimed lap comes first. It warms the caches and wakes the threads after another contestant's
- * turn, and on a GPU it hides the launch of the first timed lap. */
+ * turn, and on a GPU it hides the launch of the first timed lap. For cold caches, an eviction takes its
+ * place. */
 #include "worker/stopwatch.h"
 
 #include "worker/device_timer.h"
@@ -15,6 +16,7 @@ enum { MOST_LAPS = 1 << 20 };
 struct Stopwatch {
     hone_runner *runner;
     Fixture *fixture;
+    Evictor *evictor;
     DeviceTimer *device; /* NULL on a CPU */
     int laps;
     bool warms_up;
@@ -28,6 +30,8 @@ static bool time_lap(const Stopwatch *stopwatch, double *seconds, hone_error *er
         return device_timer_lap(stopwatch->device, stopwatch->warms_up, stopwatch->laps, seconds, error);
     if (stopwatch->warms_up && !fixture_call(stopwatch->fixture, stopwatch->runner, NULL, error))
         return false;
+    if (stopwatch->evictor)
+        evictor_sweep(stopwatch->evictor);
     double start = clock_seconds();
     for (int lap = 0; lap < stopwatch->laps; lap++)
         if (!fixture_call(stopwatch->fixture, stopwatch->runner, NULL, error))
@@ -36,14 +40,16 @@ static bool time_lap(const Stopwatch *stopwatch, double *seconds, hone_error *er
     return true;
 }
 
-Stopwatch *stopwatch_create(hone_target *target, hone_runner *runner, Fixture *fixture, double sample_seconds,
-                            hone_error *error)
+Stopwatch *stopwatch_create(hone_target *target, hone_runner *runner, Fixture *fixture, Evictor *evictor,
+                            double sample_seconds, hone_error *error)
 {
     g_autoptr(Stopwatch) stopwatch = g_new(Stopwatch, 1);
-    *stopwatch = (Stopwatch){runner, fixture, .laps = 1};
+    *stopwatch = (Stopwatch){runner, fixture, evictor, .laps = 1};
     bool on_gpu = hone_target_describe(target)->device == HONE_CUDA;
-    if (on_gpu && !(stopwatch->device = device_timer_create(runner, fixture, error)))
+    if (on_gpu && !(stopwatch->device = device_timer_create(runner, fixture, evictor, error)))
         return NULL;
+    if (evictor)
+        return g_steal_pointer(&stopwatch);
     double lap_seconds;
     if (!time_lap(stopwatch, &lap_seconds, error))
         return NULL;
@@ -67,6 +73,6 @@ bool stopwatch_sample(Stopwatch *stopwatch, double *us, hone_error *error)
     double seconds;
     if (!time_lap(stopwatch, &seconds, error))
         return false;
-    *us = 1e6 * seconds / (stopwatch->device ? CALLS_PER_DEVICE_LAP : 1);
+    *us = 1e6 * seconds / (stopwatch->device && !stopwatch->evictor ? CALLS_PER_DEVICE_LAP : 1);
     return true;
 }
