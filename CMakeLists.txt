@@ -79,3 +79,7 @@ add_custom_target(tests)
 
 add_subdirectory(compiler)
 add_subdirectory(harness)
+
+add_executable(train_example docs/examples/train.c)
+target_link_libraries(train_example PRIVATE hone)
+set_target_properties(train_example PROPERTIES OUTPUT_NAME train RUNTIME_OUTPUT_DIRECTORY examples)

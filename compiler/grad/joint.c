@@ -1,7 +1,7 @@
 /* See joint.h. The backward pass is appended to a copy of the model, a node at a time from the last.
  *
- * A value is active if it is floating-point and depends on an input other than through a detach. Only
- * those get gradients, and a gradient that is known to be zero is absent. */
+ * A value is active if it is floating-point and depends, other than through a detach, on an input that is not
+ * a buffer. Only those get gradients, and a gradient that is known to be zero is absent. */
 #include "grad/joint.h"
 
 #include "grad/rules.h"
@@ -70,7 +70,7 @@ static bool becomes_active(const Deriver *deriver, Value value)
     if (!value || !dtype_is_float(graph_type(deriver->graph, value).dtype))
         return false;
     const Node *node = graph_node(deriver->graph, value);
-    bool active = node->op == OP_INPUT;
+    bool active = node->op == OP_INPUT && (!node->at.weight || node->at.weight->is_parameter);
     for (int i = first_derived_operand(node); i < node->operand_count; i++)
         active |= deriver->active.items[node->operands[i]];
     for (int r = 0; r < MAX_REGIONS && node->regions[r]; r++)

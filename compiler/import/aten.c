@@ -7,8 +7,8 @@
 #include "ops/reduce.h"
 
 const AtenOp *const ATEN_FAMILIES[] = {ATEN_REDUCTIONS, ATEN_VIEWS,    ATEN_INDEXING, ATEN_FACTORIES,
-                                       ATEN_POINTWISE,  ATEN_PRODUCTS, ATEN_LAYERS,   ATEN_SCATTER,
-                                       ATEN_ORDER,      NULL};
+                                       ATEN_POINTWISE,  ATEN_PRODUCTS, ATEN_LAYERS,   ATEN_LOSSES,
+                                       ATEN_SCATTER,    ATEN_ORDER,    NULL};
 
 /* NumPy's names, and others, for ops that have the same overloads under ATen's own. */
 static const char *const SYNONYMS[][2] = {

@@ -22,7 +22,7 @@ static Value channel_norm(const Call *call)
         return ops_batch_norm(call->graph, x, call_tensor(call, "running_mean"),
                               call_tensor(call, "running_var"), norm_of(call, 0));
     if (call_has(call, "running_mean") || call_has(call, "running_var"))
-        fail("a norm that updates running statistics is not supported: call model.eval() before exporting");
+        fail("this norm cannot update its running statistics: call model.eval() before exporting");
     return ops_channel_norm(call->graph, x, (Axes)call->variant | ALL_AXES << 2, norm_of(call, 0));
 }
 
@@ -30,6 +30,19 @@ static Value channel_norm(const Call *call)
 static Argument native_batch_norm(const Call *call)
 {
     return argument_tensors(call->graph, (Value[]){channel_norm(call), 0, 0}, 3);
+}
+
+/* Its last two results are the new running statistics. */
+static Argument functional_batch_norm(const Call *call)
+{
+    Value x = call_self(call);
+    Value results[] = {0, 0, 0, call_tensor(call, "running_mean"), call_tensor(call, "running_var")};
+    bool trains = call_flag(call, "training");
+    results[0] =
+        trains ? ops_channel_norm(call->graph, x, ~axes_between(1, 2), norm_of(call, 0)) : channel_norm(call);
+    if (trains)
+        ops_update_statistics(call->graph, x, call_real(call, "momentum"), results + 3);
+    return argument_tensors(call->graph, results, COUNT_OF(results));
 }
 
 static Normalized layer_normalized(const Call *call)
@@ -206,7 +219,7 @@ const AtenOp ATEN_LAYERS[] = {
     {"_native_batch_norm_legit", "no_stats", "input, weight, bias, training, momentum, eps",
      .general = native_batch_norm, .variant = OVER_THE_BATCH},
     {"_native_batch_norm_legit_functional", "default", STATISTICS "training, momentum, eps",
-     .general = native_batch_norm, .variant = OVER_THE_BATCH},
+     .general = functional_batch_norm},
     {"layer_norm", "default", "input, normalized_shape, weight=None, bias=None, eps=1e-5, cudnn_enable=True",
      layer_norm},
     {"native_layer_norm", "default", "input, normalized_shape, weight, bias, eps",

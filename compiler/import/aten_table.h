@@ -29,7 +29,7 @@ struct AtenOp {
 
 /* Each ends with an empty row. */
 extern const AtenOp ATEN_POINTWISE[], ATEN_VIEWS[], ATEN_INDEXING[], ATEN_FACTORIES[], ATEN_REDUCTIONS[],
-    ATEN_PRODUCTS[], ATEN_LAYERS[], ATEN_SCATTER[], ATEN_ORDER[];
+    ATEN_PRODUCTS[], ATEN_LAYERS[], ATEN_LOSSES[], ATEN_SCATTER[], ATEN_ORDER[];
 extern const AtenOp *const ATEN_FAMILIES[]; /* all of those, then NULL */
 
 /* The parameters with which many ops place their result. Only the dtype has a meaning here. */

@@ -160,6 +160,29 @@ static void run_aten(const Step *step)
     }
 }
 
+/* batch_norm's arguments begin as those of its functional form do. */
+enum { NORM_RUNNING_MEAN = 3, NORM_RUNNING_VARIANCE, NORM_TRAINING, NORM_FUNCTIONAL_ARGUMENTS = 8 };
+
+static bool updates_statistics(const Step *step)
+{
+    return strcmp(step->target, "aten.batch_norm.default") == 0 &&
+           step->inputs.count >= NORM_FUNCTIONAL_ARGUMENTS &&
+           json_is_true(json_object_get(input_at(step, NORM_TRAINING), "as_bool")) &&
+           json_object_get(input_at(step, NORM_RUNNING_MEAN), "as_tensor");
+}
+
+/* In training mode it writes to its running statistics, though neither its name nor its schema says so. */
+static void run_training_norm(const Step *step)
+{
+    Importer *importer = step->scope->importer;
+    Argument results = aten_call(importer->graph, aten_find("_native_batch_norm_legit_functional.default"),
+                                 read_inputs(step), NORM_FUNCTIONAL_ARGUMENTS);
+    for (int i = NORM_RUNNING_MEAN; i <= NORM_RUNNING_VARIANCE; i++)
+        variable_write(importer, scope_find(step->scope, input_at(step, i)), results.list.items[i].tensor);
+    expect_outputs(step, 1);
+    scope_bind(step->scope, step->outputs.items[0], result_variable(step, 0, results.list.items[0]));
+}
+
 static void run_python(const Step *step)
 {
     Importer *importer = step->scope->importer;
@@ -306,7 +329,7 @@ static Handler *prepare(Step *step, const json_t *node)
         step->in_place = !step->aten;
         if (step->in_place)
             step->aten = aten_find(functional_name(importer->scratch, name));
-        return step->aten ? run_aten : NULL;
+        return !step->aten ? NULL : updates_statistics(step) ? run_training_norm : run_aten;
     }
     if (strcmp(name, "higher_order.cond") == 0)
         return run_cond;

@@ -82,6 +82,20 @@ Value ops_channel_norm(Graph *graph, Value x, Axes axes, Norm norm)
     return scale_and_shift_channels(graph, standard, norm.weight, norm.bias, ops_dtype(graph, x));
 }
 
+void ops_update_statistics(Graph *graph, Value x, double momentum, Value running[2])
+{
+    Moments moments = ops_moments(graph, x, ~axes_between(1, 2), 1);
+    const Value batch[] = {moments.mean, moments.variance};
+    for (int i = 0; i < COUNT_OF(batch); i++) {
+        Value kept =
+            ops_with_constant(graph, SCALAR_MUL, ops_per_channel(graph, running[i], x), 1 - momentum);
+        Value blend = ops_add(graph, kept, ops_with_constant(graph, SCALAR_MUL, batch[i], momentum));
+        blend = ops_cast(graph, ops_reshape(graph, blend, ops_shape(graph, running[i])),
+                         ops_dtype(graph, running[i]));
+        running[i] = ops_detach(graph, blend);
+    }
+}
+
 static Axes last_axes(Graph *graph, Value x, Shape sizes)
 {
     int rank = ops_rank(graph, x), first = rank - sizes.count;

@@ -33,4 +33,7 @@ Value ops_weight_norm(Graph *graph, Value direction, Value length, Axes axes);
 /* A vector with a value per channel, widened and shaped to broadcast against x. 0 gives 0. */
 Value ops_per_channel(Graph *graph, Value vector, Value x);
 
+/* Replaces a batch norm's running mean and variance with those after this batch. They have no gradient. */
+void ops_update_statistics(Graph *graph, Value x, double momentum, Value running[2]);
+
 #endif

@@ -7,6 +7,8 @@
 #include "ops/reduce.h"
 #include "ops/views.h"
 
+enum { MOST_UNEVEN_PHASES = 3 }; /* on one axis; each combination of phases is a kernel */
+
 static Shape batch_of(const Graph *graph, Value x)
 {
     return shape_part(ops_shape(graph, x), 0, ops_rank(graph, x) - 2);
@@ -114,12 +116,61 @@ static Value phase_weights(Graph *graph, Value weight, Shape phases, int groups)
     return ops_flip(graph, weight, axes_between(2, 2 + phases.count));
 }
 
+static Sums transposed_sums;
+
+/* On an axis whose step does not divide the kernel, the phases of the output have different numbers of taps.
+ * Each is then a transposed convolution of its own, with a step of 1. */
+static Value uneven_phases(Graph *graph, Value x, Value weight, const Convolution *transposed, int i)
+{
+    int axis = 2 + i;
+    int64_t step = sym_value(transposed->step.items[i]), taps = sym_value(ops_size(graph, weight, axis));
+    int64_t most = (taps + step - 1) / step;
+    Convolution one = *transposed;
+    one.step.items[i] = sym_const(1);
+    one.before.items[i] = sym_const(0);
+    Value parts[MOST_UNEVEN_PHASES] = {0};
+    for (int64_t phase = 0; phase < MIN(step, taps); phase++) {
+        int64_t count = (taps - phase + step - 1) / step;
+        one.after.items[i] = sym_const(count - most);
+        Value some = ops_strided(graph, weight, axis, sym_const(phase), sym_const(step), sym_const(count));
+        parts[phase] = ops_unsqueeze(graph, transposed_sums(graph, x, some, &one), axis + 1);
+    }
+    for (int64_t phase = taps; phase < step; phase++)
+        parts[phase] = ops_broadcast(graph, ops_constant(graph, parts[0], 0), ops_shape(graph, parts[0]));
+    Value sums = ops_flatten(graph, ops_concat(graph, parts, (int)step, axis + 1), axis, axis + 2);
+    Shape before = shape_filled(one.step.count, 0), after = before;
+    before.items[i] = sym_scale(transposed->before.items[i], -1);
+    after.items[i] = sym_sub(sym_const(taps - most * step), transposed->after.items[i]);
+    return ops_pad(graph, sums, before, after, (Scalar){0});
+}
+
+static bool has_uneven_phases(Sym taps, Sym step, Sym dilation)
+{
+    return sym_is(dilation, 1) && sym_is_const(taps) && sym_is_const(step) && sym_value(step) > 1 &&
+           sym_value(step) <= MOST_UNEVEN_PHASES && sym_value(taps) % sym_value(step) != 0;
+}
+
+/* Pads less, in place of cropping afterwards what the padding gave. */
+static void absorb_crop(Sym *padding, Sym *growth)
+{
+    if (sym_proves_at_most(*growth, sym_const(0)) &&
+        sym_proves_at_most(sym_const(0), sym_add(*padding, *growth))) {
+        *padding = sym_add(*padding, *growth);
+        *growth = sym_const(0);
+    }
+}
+
 /* Where the step divides the kernel, each phase of the output is a small dense convolution, and the
- * phases are interleaved afterwards. Elsewhere the input is spread out with zeros. Filling out the
- * kernel with zeros instead would turn an infinite input into NaNs that PyTorch does not give. */
+ * phases are interleaved afterwards. With a dilation or a long step, the input is spread out with zeros.
+ * Filling out the kernel with zeros instead would turn an infinite input into NaNs that PyTorch does not
+ * give. */
 static Value transposed_sums(Graph *graph, Value x, Value weight, const Convolution *transposed)
 {
     int count = transposed->step.count;
+    for (int i = 0; i < count; i++)
+        if (has_uneven_phases(ops_size(graph, weight, 2 + i), transposed->step.items[i],
+                              transposed->dilation.items[i]))
+            return uneven_phases(graph, x, weight, transposed, i);
     Convolution full = {
         .step = shape_filled(count, 1), .dilation = transposed->dilation, .groups = transposed->groups};
     Shape phases = {0}, before = {0}, after = {0};
@@ -137,6 +188,12 @@ static Value transposed_sums(Graph *graph, Value x, Value weight, const Convolut
         shape_push(&after, sym_scale(transposed->after.items[i], -1));
     }
     full.after = full.before;
+    for (int i = 0; i < count; i++) {
+        if (sym_is(phases.items[i], 1)) {
+            absorb_crop(&full.before.items[i], &before.items[i]);
+            absorb_crop(&full.after.items[i], &after.items[i]);
+        }
+    }
     Value sums = direct_sums(graph, x, phase_weights(graph, weight, phases, full.groups), &full);
     return ops_pad(graph, ops_depth_to_space(graph, sums, phases), before, after, (Scalar){0});
 }

@@ -188,7 +188,7 @@ ARENA_TEST(gradient, that_composites_state)
                     "aten.softmax(x, 1)", "aten.log_softmax(x, 2)", "aten.logsumexp(x, [1])",
                     "aten.layer_norm(x, [4, 5])", "aten.group_norm(x, 2)",
                     "aten.linalg_vector_norm(x, 3, [1])", "aten.max_pool2d(x, [3, 3], [2, 2], [1, 1])",
-                    "aten.adaptive_max_pool2d(x, [3, 2])[0]"));
+                    "aten.adaptive_max_pool2d(x, [3, 2])[0]", "aten.cross_entropy_loss(x, aten.sigmoid(x))"));
 }
 
 ARENA_TEST(gradient, stops_at_detach_and_follows_a_proxy)

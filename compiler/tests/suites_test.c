@@ -40,6 +40,7 @@ ARENA_TEST(suites, build)
         {"partition", "cos-cos", 0, 1, "f32[2048, 2048]"},
         {"partition", "add-norm-gelu", 0, 1, "f32[4096, 1024]"},
         {"partition", "block", BLOCK, 1, "f32[4, 256, 768]"},
+        {"partition", "resnet18", 11689512, 1, "f32[4, 1000]"},
     };
     for (int i = 0; i < COUNT_OF(CASES); i++) {
         Arena *scratch = arena_create(arena);

@@ -51,21 +51,27 @@ class Runner:
         return dict(load_file(target))
 
 
+def was_written(x: Tensor, version: int, old: Tensor) -> bool:
+    """A batch norm changes its statistics and not their version."""
+    return x._version != version or (x.dtype == torch.float32 and not x.allclose(old, 0, 0, equal_nan=True))
+
+
 def eager_outputs(module: nn.Module, names: Sequence[str], inputs: Sequence[Tensor]) -> dict[str, Tensor]:
     module = deepcopy(module)
     live = [x.clone() for x in inputs]
     writable = dict(zip(names, live, strict=True)) | dict(module.named_buffers())
-    versions = {name: x._version for name, x in writable.items()}
+    before = {name: (x._version, x.clone()) for name, x in writable.items()}
     with torch.no_grad():
         results = tree_leaves(module(*live))
     outputs = {f"output_{i}": torch.as_tensor(y) for i, y in enumerate(results) if y is not None}
-    return outputs | {name: x for name, x in writable.items() if x._version != versions[name]}
+    return outputs | {name: x for name, x in writable.items() if was_written(x, *before[name])}
 
 
 def eager_gradients(
     module: nn.Module, names: Sequence[str], inputs: Sequence[Tensor]
 ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
     """Random gradients for the outputs, and those that follow for the inputs and parameters."""
+    module = deepcopy(module)
     live = [x.clone().requires_grad_(x.is_floating_point()) for x in inputs]
     outputs = {f"grad_output_{i}": y for i, y in enumerate(tree_leaves(module(*live))) if y.requires_grad}
     seeds = {name: torch.randn(y.shape).to(y.dtype) for name, y in outputs.items()}

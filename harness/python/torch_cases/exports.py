@@ -227,7 +227,11 @@ CASES: Cases = {
         (randn(2, 3, 4, 5),),
     ),
     "write/diagonal": lambda: Case(lambda x: x.diagonal(1).mul_(2), (randn(3, 5),), forms=["raw"]),
-    "refuse/ops": lambda: Case(lambda x: x.det() + x.matrix_exp(), (randn(4, 4),), unsupported="det matrix_exp"),
-    "refuse/training": lambda: Case(nn.BatchNorm1d(3), (randn(4, 3),), unsupported="eval()"),
+    "refuse/ops": lambda: Case(
+        lambda x: x.det() + x.matrix_exp(), (randn(4, 4),), unsupported="det matrix_exp"
+    ),
+    "refuse/training": lambda: Case(
+        nn.InstanceNorm1d(3, track_running_stats=True), (randn(2, 3, 4),), unsupported="eval()", forms=["raw"]
+    ),
     "refuse/dropout": lambda: Case(nn.Dropout(), (randn(4),), unsupported="dropout"),
 }

@@ -101,6 +101,23 @@ def moves() -> Case:
     )
 
 
+def losses() -> Case:
+    labels, weights, target = tensor([2, 0, 3, -100, 1]), torch.rand(4), torch.rand(5, 4)
+    return each(
+        randn(5, 4),
+        lambda x: F.cross_entropy(x, labels),
+        lambda x: F.cross_entropy(x, labels, weights, label_smoothing=0.2),
+        lambda x: F.cross_entropy(x, target, weights, label_smoothing=0.1),
+        lambda x: F.cross_entropy(x.T[None], labels[None], reduction="none"),
+        lambda x: F.nll_loss(x, labels.relu(), weights, ignore_index=0, reduction="sum"),
+        lambda x: F.nll_loss(x[0], labels[0]),
+        lambda x: F.mse_loss(x, target),
+        lambda x: F.l1_loss(x, target, reduction="sum"),
+        lambda x: F.smooth_l1_loss(x, target, beta=0.7, reduction="none"),
+        lambda x: F.binary_cross_entropy_with_logits(x, target, weights, pos_weight=weights * 3),
+    )
+
+
 def stops(x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
     wave = x.sin()
     with torch.no_grad():
@@ -146,7 +163,7 @@ def branches(flag: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 
 def dynamic(x: Tensor, w: Tensor) -> tuple[Tensor, ...]:
-    return F.max_pool1d(F.conv1d(x, w, stride=2, padding=1), 2), x.mean(), x[:, :, 1::2].softmax(2)
+    return F.conv1d(x, w, stride=2, padding=1).relu(), x.mean(), x[:, :, 1::2].softmax(2)
 
 
 def write_detached(x: Tensor) -> Tensor:
@@ -158,9 +175,16 @@ CASES: Cases = {
     "grad/ties": ties,
     "grad/not-finite": not_finite,
     "grad/moves": moves,
+    "grad/losses": losses,
     "grad/stops": lambda: Case(stops, (randn(4), randn(4)), grad=True, forms=["raw"]),
     "grad/layers": lambda: Case(
         Layers(), (randn(2, 4, 9, 8), tensor([[1, 2, 1], [6, 0, 1]])), grad=True, tolerance=1e-3
+    ),
+    "grad/batch-norm": lambda: Case(
+        nn.Sequential(nn.BatchNorm2d(3, momentum=0.3), nn.ReLU()),
+        (randn(4, 3, 5, 2) + 1,),
+        grad=True,
+        tolerance=1e-4,
     ),
     "grad/half": lambda: Case(
         lambda x, w: F.gelu(F.linear(x, w)),
