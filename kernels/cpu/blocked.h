@@ -11,7 +11,7 @@
 #include "cpu/tile.h"
 
 typedef struct {
-    idx batch, row;
+    idx batch, row, column;
     idx first, steps; /* the chunk: its first element of the depth, and its steps in each run */
     const Right *right;
 } Place;
@@ -24,22 +24,28 @@ INLINE int has_column(const Args *args, idx column)
     return COLUMN_COUNT % PANEL == 0 || column < COLUMN_COUNT;
 }
 
-INLINE void prefetch_results(const Args *args, int height, Place place, idx column)
+INLINE void prefetch_results(const Args *args, int height, Place place)
 {
     ROLLED (r, height)
         UNROLLED (v, VECTORS)
-            if (v * sizeof(vf32) % LINE_BYTES == 0 && has_column(args, column + v * LANES))
-                store_prefetch(args, place.batch, place.row + r, column + v * LANES);
+            if (v * sizeof(vf32) % LINE_BYTES == 0 && has_column(args, place.column + v * LANES))
+                store_prefetch(args, place.batch, place.row + r, place.column + v * LANES);
 }
 
-/* Out of line, or the compiler keeps an epilogue's constants in registers and spills the tile's sums. */
-OUT_OF_LINE void store_results(const Args *args, int height, const vf32 *sums, Place place, idx column)
+INLINE void store_row(const Args *args, Place place, idx r, const vf32 *sums)
 {
-    ROLLED (r, height)
-        UNROLLED (v, VECTORS)
-            if (has_column(args, column + v * LANES))
-                store(args, place.batch, place.row + r, column + v * LANES, sums[r * VECTORS + v],
-                      lanes_before(COLUMN_COUNT, column + v * LANES));
+    UNROLLED (v, VECTORS) {
+        idx column = place.column + v * LANES;
+        if (has_column(args, column))
+            store(args, place.batch, place.row + r, column, sums[v], lanes_before(COLUMN_COUNT, column));
+    }
+}
+
+/* Over a short depth, which is one chunk, a detour through scratch would show. The price is a copy of the
+ * epilogue for every sum. */
+INLINE int stores_from_registers(int height)
+{
+    return SHORT_DEPTH && height == ROWS;
 }
 
 /* Summing each chunk from zero keeps the rounding error of a long depth small. */
@@ -52,11 +58,14 @@ INLINE void multiply_tile(int height, const Args *args, Place place, vf32 *waiti
         UNROLLED (r, height)
             UNROLLED (v, VECTORS)
                 sums[r][v] += waiting[r * VECTORS + v];
-    tile_save(height, sums, waiting);
+    if (stores_from_registers(height))
+        UNROLLED (r, height)
+            store_row(args, place, r, sums[r]);
+    else
+        tile_save(height, sums, waiting);
 }
 
-INLINE void multiply_chunk(const Args *args, Place place, idx end_row, idx column, const Right *next,
-                           vf32 *waiting)
+INLINE void multiply_chunk(const Args *args, Place place, idx end_row, const Right *next, vf32 *waiting)
 {
     int last = DEPTH <= CHUNK || place.first + CHUNK >= DEPTH;
     idx steps = TAPS * place.steps, tiles = ceil_div(end_row - place.row, ROWS);
@@ -65,10 +74,11 @@ INLINE void multiply_chunk(const Args *args, Place place, idx end_row, idx colum
     while (place.row < end_row) {
         int height = tile_height(end_row - place.row);
         if (PREFETCH_RESULTS && last)
-            prefetch_results(args, height, place, column);
+            prefetch_results(args, height, place);
         WITH_HEIGHT(multiply_tile, height, args, place, waiting, &ahead);
-        if (last)
-            store_results(args, height, waiting, place, column);
+        if (last && !stores_from_registers(height))
+            ROLLED (r, height)
+                store_row(args, place, r, waiting + r * VECTORS);
         if (DEPTH > CHUNK)
             waiting += height * VECTORS;
         place.row += height;
@@ -81,7 +91,7 @@ void ENTRY(multiply)(const Args *args, idx first, idx end, void *scratch)
     idx chunks = max_idx(1, ceil_div(DEPTH, CHUNK));
     for (idx task = first; task < end; task++) {
         idx panel = modulo(task, panels), block = quotient(task, panels);
-        Place place = {.batch = quotient(block, blocks), .row = modulo(block, blocks) * BLOCK_ROWS};
+        Place place = {quotient(block, blocks), modulo(block, blocks) * BLOCK_ROWS, panel * PANEL};
         for (idx chunk = 0; chunk < chunks; chunk++) {
             place.first = chunk * CHUNK;
             place.steps = min_idx(CHUNK, DEPTH - place.first) / STEP;
@@ -89,8 +99,7 @@ void ENTRY(multiply)(const Args *args, idx first, idx end, void *scratch)
             const Right *next = chunk + 1 < chunks
                                     ? right_at(args, place.batch, panel, chunk + 1)
                                     : right_at(args, place.batch, panel + 1 < panels ? panel + 1 : 0, 0);
-            multiply_chunk(args, place, min_idx(place.row + BLOCK_ROWS, ROW_COUNT), panel * PANEL, next,
-                           scratch);
+            multiply_chunk(args, place, min_idx(place.row + BLOCK_ROWS, ROW_COUNT), next, scratch);
         }
     }
 }

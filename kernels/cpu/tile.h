@@ -78,7 +78,7 @@ INLINE vf32 tile_right(const Right *at)
 /* The height of the next tile, with `rows` to go. */
 INLINE int tile_height(idx rows)
 {
-    return rows >= ROWS ? ROWS : 31 - __builtin_clz(HEIGHTS & ((2 << rows) - 1));
+    return rows >= ROWS || HEIGHTS == 1 << ROWS ? ROWS : 31 - __builtin_clz(HEIGHTS & ((2 << rows) - 1));
 }
 
 /* Calls an INLINE function whose first argument, the height, must be a constant. */

@@ -159,6 +159,14 @@ Uses blocked_right(Instance *instance, const Blocking *blocking, const Operand *
     return instance_address_hook(instance, "right_at", &chunks);
 }
 
+static bool has_short_depth(const Blocking *blocking)
+{
+    enum { MOST_STEPS = 96 };
+    Sym depth = blocking->product.depth;
+    return sym_is_const(depth) && sym_value(depth) <= blocking->chunk &&
+           sym_value(depth) * blocking->product.taps / step_elements(blocking) <= MOST_STEPS;
+}
+
 void blocked_launch(Instance *instance, const Blocking *blocking, const Operand *result, Uses reads)
 {
     const Machine *machine = blocking->problem->machine;
@@ -170,6 +178,7 @@ void blocked_launch(Instance *instance, const Blocking *blocking, const Operand 
     instance_define_int(instance, "TAPS", product->taps);
     instance_define_int(instance, "CHUNK", blocking->chunk);
     instance_define_int(instance, "BLOCK_ROWS", blocking->block_rows);
+    instance_define_int(instance, "SHORT_DEPTH", has_short_depth(blocking));
     instance_define_int(instance, "PREFETCH_RESULTS", outgrows_l2(machine, result));
     Uses writes = instance_store_hook(instance, "store", result, machine->lanes);
 

@@ -103,6 +103,8 @@ static void instantiate(Instance *instance, const Problem *problem, const int *v
 
     Operand left = view_pixels(instance, &convolution, &input, true),
             right = view_weights(instance, &convolution);
+    instance_define_int(instance, "EVEN_ROWS", left.strides[1] != NULL);
+    instance_define(instance, "ROW_STRIDE", left.strides[1] ? left.strides[1] : sym_const(0));
     Operand result = convolution_standard(instance, problem, &problem->result);
     result = view_pixels(instance, &convolution, &result, false);
     Uses reads = instance_address_hook(instance, "left_at", &left);
