@@ -77,7 +77,11 @@ static double estimate(const Blocking *blocking)
     double again =
         fetch_cycles(machine, panel_bytes * (tiles - 1), 2 * chunk_bytes + left_bytes / chunks) +
         fetch_cycles(machine, left_bytes, left_bytes + 2 * panel_bytes) * (panels_each - 1) / panels_each;
-    return tasks_seconds(machine, tasks, overlapped(computing, right + again));
+    /* Nor a thread's first chunk; and each run of a row that comes from afar waits for its first lines. */
+    double starting =
+        weight_cycles(chunk_bytes) / (double)ceil_div(tasks, machine->info.threads) +
+        fetch_cycles(machine, 2.0 * LINE_BYTES * rows * (chunks - 1), left_bytes + 2 * panel_bytes);
+    return tasks_seconds(machine, tasks, overlapped(computing, right + again) + starting);
 }
 
 Blocking blocked_plan(const Problem *problem, const Product *product, const int *values)

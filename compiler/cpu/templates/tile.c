@@ -99,7 +99,7 @@ bool outgrows_l2(const Machine *machine, const Operand *operand)
 static double step_cycles(int64_t rows, int vectors)
 {
     double multiplying = (double)(rows * vectors) / 2, loading = (double)(rows + vectors) / 2;
-    return fmax(FMA_LATENCY, fmax(multiplying, loading) + 0.12 * loading);
+    return fmax(FMA_LATENCY, fmax(multiplying, loading) + 0.2 * loading);
 }
 
 double tile_step_cycles(const Tile *tile, int64_t rows)
@@ -111,7 +111,7 @@ double tile_step_cycles(const Tile *tile, int64_t rows)
 double fetch_cycles(const Machine *machine, double bytes, double distance)
 {
     double in_l2 = fmin(1, pow(0.6 * machine->l2_bytes / distance, 2));
-    double in_l3 = fmin(1, pow(0.5 * machine->l3_bytes / machine->info.threads / distance, 2));
+    double in_l3 = fmin(1, pow(0.25 * machine->l3_bytes / machine->info.threads / distance, 2));
     double beyond_l2 = in_l3 / L3_BYTES_A_CYCLE + (1 - in_l3) / MEMORY_BYTES_A_CYCLE;
     return bytes * (in_l2 / L2_BYTES_A_CYCLE + (1 - in_l2) * beyond_l2);
 }

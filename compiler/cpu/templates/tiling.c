@@ -137,14 +137,16 @@ double tiling_seconds(const Tiling *tiling, double multiplying_cycles, double we
     double positions = mean_slots(tiling, Y) * mean_slots(tiling, X);
     double factor_bytes = 4 * positions * tiles * convolution->channels;
     double product_bytes = 4 * positions * tiles * panel_width(tiling);
-    double working_set = factor_bytes + product_bytes + fmin(weight_bytes, 0.25 * machine->l2_bytes);
+    double working_set = factor_bytes + product_bytes + fmin(weight_bytes, (double)machine->l2_bytes);
 
-    /* About a cycle and a half for each vector that a pass of a transform writes or reads, if more. */
-    double input = tiles * ceil_div(convolution->channels, machine->lanes) * 1.5 *
+    /* About a cycle for each vector that a pass of a transform handles. What the input transform writes
+     * and the output transform reads crosses the caches twice, and nothing hides that. */
+    double input = tiles * ceil_div(convolution->channels, machine->lanes) * 1.1 *
                        (positions + mean_slots(tiling, Y) * toom_cook_span(across)) +
-                   tiles * (tiling->patches ? 300 : 100) + fetch_cycles(machine, factor_bytes, working_set);
-    double output = tiles * tiling->tile.vectors * 1.5 * (positions + down->outputs * mean_slots(tiling, X)) +
-                    tiles * 50 + fetch_cycles(machine, product_bytes, working_set);
+                   tiles * (tiling->patches ? 300 : 100) +
+                   fetch_cycles(machine, 2 * factor_bytes, working_set);
+    double output = tiles * tiling->tile.vectors * 1.1 * (positions + down->outputs * mean_slots(tiling, X)) +
+                    tiles * 50 + fetch_cycles(machine, 2 * product_bytes, working_set);
 
     int64_t tasks_each = ceil_div(blocks * panels, machine->info.threads);
     double blocks_each = (double)ceil_div(tasks_each, panels);

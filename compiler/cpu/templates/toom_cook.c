@@ -7,7 +7,7 @@
 
 /* The positive points, by how many pairs there are. They lie near tan(k pi / points), which halves the
  * error of the textbook 1 and 2, and their products are exact. */
-static const double PAIRS[][3] = {{0}, {1}, {0.625, 1.5}, {0.5, 1.25, 4}};
+static const double PAIR_POINTS[][3] = {{0}, {1}, {0.625, 1.5}, {0.5, 1.25, 4}};
 
 static int phase_taps(int taps, int step, int phase)
 {
@@ -32,7 +32,7 @@ static void add_phase(Algorithm *kept, Algorithm *spare, int phase, int taps, in
             slot = (Slot){SLOT_DIRECT, phase, .output = i};
             is_spare = i >= kept->outputs;
         } else if (i < 2 * pairs) {
-            slot.point = i % 2 ? -PAIRS[pairs][i / 2] : PAIRS[pairs][i / 2];
+            slot.point = i % 2 ? -PAIR_POINTS[pairs][i / 2] : PAIR_POINTS[pairs][i / 2];
             is_spare = i / 2 >= pairs - dropped / 2;
         } else {
             slot.kind = i == 2 * pairs ? SLOT_POINT : SLOT_INFINITY;

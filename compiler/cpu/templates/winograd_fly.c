@@ -39,8 +39,12 @@ static int64_t slots_across(const Tiling *tiling)
 static double row_cycles(const Tiling *tiling, int64_t rows)
 {
     double sums = (double)(rows * slots_across(tiling)), passes = (double)ceil_div(rows, tiling->tile.rows);
-    double transforming = tiling->algorithms[X].full.slot_count + 6;
-    return 0.55 * (sums + passes * transforming) + (2 * sums + 20 * passes) / chunk_channels(tiling);
+    double transforming = 6.0 + 4.0 / tiling->convolution.axes[X].step / tiling->convolution.axes[Y].step;
+    /* A chunk of factors, with the products, should stay in L1. */
+    int64_t bytes =
+        tiling_positions(tiling) * tiling->block_tiles * (4 * chunk_channels(tiling) + LINE_BYTES);
+    double each = bytes > tiling->convolution.problem->machine->l1_bytes ? 0.62 : 0.5;
+    return each * (sums + passes * transforming) + (2 * sums + 20 * passes) / chunk_channels(tiling);
 }
 
 static bool plan(Tiling *tiling, const Problem *problem, const int *values)
