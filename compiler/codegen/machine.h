@@ -11,6 +11,8 @@ typedef struct {
     int lanes;     /* float32 lanes in a vector: 16, 8 or 4 */
     int registers; /* vector registers */
     bool bf16_dot; /* has AVX512-BF16's dot product */
+    /* A non-temporal prefetch waits in L2, as on AMD. Elsewhere it waits in L1, and must be used soon. */
+    bool streams_through_l2;
     int64_t l1_bytes, l2_bytes, l3_bytes;
 
     /* CUDA; it also fills in l2_bytes */

@@ -16,12 +16,23 @@ static int alignment_of(const Operand *operand, Sym address)
     return alignment;
 }
 
+static int count_operations(Arena *arena, ExprList roots)
+{
+    ExprList nodes = expr_collect(arena, roots.items, roots.count);
+    int operations = 0;
+    LIST_EACH (node, nodes)
+        if ((*node)->kind == EXPR_MAP)
+            operations += scalar_info((ScalarOp)(*node)->op)->cost;
+    return operations;
+}
+
 static Operand describe(Arena *arena, Type type, Access access)
 {
     access.dynamic = !sym_is_const(type_count(type));
     Operand operand = {type.dtype, type.rank, .access = COPY_ARRAY(arena, &access, 1)};
     for (int i = 0; i < type.rank; i++)
         operand.sizes[i] = type.sizes[i];
+    operand.operations = count_operations(arena, access.roots);
     const Expr *first = access.roots.items[0];
     bool addressed = first->kind == EXPR_LOAD && !first->guarded && !first->arg_count;
     operand.direct = addressed && !access.is_result;

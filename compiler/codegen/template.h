@@ -23,6 +23,7 @@ typedef struct {
     /* A power of two, in bytes and at most 16, that divides a direct operand's address wherever the
      * coordinate of its stride-1 axis is 0. */
     int alignment;
+    int operations;              /* of its prologue or epilogue, roughly in vector instructions */
     const struct Access *access; /* the compiler's */
 } Operand;
 
