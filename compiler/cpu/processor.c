@@ -11,8 +11,10 @@
 #ifdef __x86_64__
 #include <cpuid.h>
 #define HAS(feature) __builtin_cpu_supports(feature) /* this also asks whether the kernel enables it */
+#define MADE_BY(vendor) __builtin_cpu_is(vendor)
 #else
 #define HAS(feature) false
+#define MADE_BY(vendor) false
 #endif
 
 /* ---- Architectures ---- */
@@ -105,6 +107,7 @@ Machine processor_describe(Arena *arena, const Architecture *architecture, bool 
         .lanes = architecture->lanes,
         .registers = architecture->registers,
         .bf16_dot = native && architecture->lanes == 16 && HAS("avx512bf16"),
+        .streams_through_l2 = native && MADE_BY("amd"),
         .l1_bytes = cache_bytes(arena, "index0", _SC_LEVEL1_DCACHE_SIZE, 32 << 10),
         .l2_bytes = cache_bytes(arena, "index2", _SC_LEVEL2_CACHE_SIZE, 512 << 10),
         .l3_bytes = cache_bytes(arena, "index3", _SC_LEVEL3_CACHE_SIZE, 8 << 20),

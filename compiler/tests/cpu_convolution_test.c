@@ -37,6 +37,14 @@ ARENA_TEST(convolution, puts_infinities_and_nans_where_the_definition_does)
           .special = true);
 }
 
+ARENA_TEST(convolutions, take_long_epilogues)
+{
+    CHECK("convolution", LAYER("2, 7, 7, 5", "40, 5, 1, 1", .activation = "silu"));
+    CHECK("depthwise",
+          LAYER("2, 5, 11, 19", "19, 1, 3, 3", .before = "1, 1", .groups = 19, .activation = "gelu"),
+          .setting = "strip=4");
+}
+
 ARENA_TEST(depthwise, takes_any_window)
 {
     CHECK("depthwise", LAYER("2, 5, 17, 37", "37, 1, 3, 3", .before = "1, 1", .groups = 37),

@@ -15,6 +15,7 @@ ARENA_TEST(matmul, has_tails_in_every_axis)
     CHECK("matmul", linear(arena, "f32", "269", 601, 187), .every_value = true);
     template_check_everywhere(arena, "matmul", linear(arena, "f32", "13", 5, 35));
     CHECK("matmul", linear(arena, "f32", "1", 1, 3));
+    CHECK("matmul", linear(arena, "f32", "20011", 99, 5)); /* large enough to be prefetched */
 }
 
 ARENA_TEST(matmul, widens_half_types)
@@ -23,6 +24,10 @@ ARENA_TEST(matmul, widens_half_types)
     CHECK("matmul", linear(arena, "f16", "37", 40, 21));
     CHECK("matmul", linear(arena, "bf16", "37", 302, 70), .setting = "steps=128");
     CHECK("matmul", linear(arena, "bf16", "5", 33, 70));
+    CHECK("matmul",
+          "size n in [1, inf] hint 50; input a: bf16[3, 9, n, 2]; input b: bf16[3, n, 2, n]\n"
+          "output contract(reshape(a, sizes=[3, 9, 2 * n]), reshape(b, sizes=[3, 2 * n, n]))",
+          .hint = 50, .sizes = {1, 139});
 }
 
 ARENA_TEST(matmul, takes_dynamic_sizes)

@@ -8,6 +8,7 @@
  * right_at(batch, panel, chunk) is where a chunk's steps begin, RIGHT_STRIDE elements apart. */
 #pragma once
 
+#include "cpu/blocked_pairs.h"
 #include "cpu/tile.h"
 
 typedef struct {
@@ -41,11 +42,17 @@ INLINE void store_row(const Args *args, Place place, idx r, const vf32 *sums)
     }
 }
 
-/* Over a short depth, which is one chunk, a detour through scratch would show. The price is a copy of the
- * epilogue for every sum. */
+/* Out of line, or the compiler keeps an epilogue's constants in registers and spills the tile's sums. */
+OUT_OF_LINE void store_results(const Args *args, int height, const vf32 *sums, Place place)
+{
+    ROLLED (r, height)
+        store_row(args, place, r, sums + r * VECTORS);
+}
+
+/* Over a short depth, which is one chunk, a detour through scratch would show. */
 INLINE int stores_from_registers(int height)
 {
-    return SHORT_DEPTH && height == ROWS;
+    return STORE_AT_ONCE && height == ROWS;
 }
 
 /* Summing each chunk from zero keeps the rounding error of a long depth small. */
@@ -65,6 +72,14 @@ INLINE void multiply_tile(int height, const Args *args, Place place, vf32 *waiti
         tile_save(height, sums, waiting);
 }
 
+/* The next tile's part of the left operand, for a product of one tap and one chunk. */
+INLINE Stream next_rows(const Args *args, Place place)
+{
+    const Left *first = left_at(args, place.batch, place.row + ROWS, 0);
+    const Left *end = left_at(args, place.batch, place.row + 2 * ROWS, 0);
+    return stream_over(first, (end - first) * sizeof(Left), place.steps);
+}
+
 INLINE void multiply_chunk(const Args *args, Place place, idx end_row, const Right *next, vf32 *waiting)
 {
     int last = DEPTH <= CHUNK || place.first + CHUNK >= DEPTH;
@@ -75,10 +90,11 @@ INLINE void multiply_chunk(const Args *args, Place place, idx end_row, const Rig
         int height = tile_height(end_row - place.row);
         if (PREFETCH_RESULTS && last)
             prefetch_results(args, height, place);
+        if (LEFT_PREFETCHES)
+            ahead.left = next_rows(args, place);
         WITH_HEIGHT(multiply_tile, height, args, place, waiting, &ahead);
         if (last && !stores_from_registers(height))
-            ROLLED (r, height)
-                store_row(args, place, r, waiting + r * VECTORS);
+            store_results(args, height, waiting, place);
         if (DEPTH > CHUNK)
             waiting += height * VECTORS;
         place.row += height;

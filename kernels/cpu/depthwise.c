@@ -35,6 +35,13 @@ INLINE void add_padding(vf32 sums[STRIP], const vf32 *weights)
         sums[s] += sum;
 }
 
+/* For an epilogue that would crowd the sums out of the registers. */
+OUT_OF_LINE void store_strip(const Args *args, idx row, idx x, idx channel, const vf32 *sums)
+{
+    ROLLED (s, min_idx(STRIP, OUTPUT_X - x))
+        store(args, row, x + s, channel, sums[s], lanes_before(CHANNELS, channel));
+}
+
 INLINE void convolve_strip(const Args *args, idx row, idx x, idx channel)
 {
     int count = lanes_before(CHANNELS, channel);
@@ -51,9 +58,14 @@ INLINE void convolve_strip(const Args *args, idx row, idx x, idx channel)
         else
             add_padding(sums, weights + line * TAPS_X);
     }
+    vf32 waiting[STRIP];
     UNROLLED (s, STRIP)
-        if (s == 0 || OUTPUT_X % STRIP == 0 || x + s < OUTPUT_X)
+        if (!STORE_AT_ONCE)
+            waiting[s] = sums[s];
+        else if (s == 0 || OUTPUT_X % STRIP == 0 || x + s < OUTPUT_X)
             store(args, row, x + s, channel, sums[s], count);
+    if (!STORE_AT_ONCE)
+        store_strip(args, row, x, channel, waiting);
 }
 
 void ENTRY(convolve)(const Args *args, idx first, idx end, void *scratch)

@@ -6,7 +6,8 @@
  *   HEIGHTS           the heights to compile, as a mask; they must add up to any count of rows that occurs
  *   Right, load_right the right operand's element type, and its load_T
  *   PAIRS             1: a step takes two bf16 from each operand, through the dot-product instruction
- *   RIGHT_PREFETCHES, LEFT_PREFETCHES   prefetches a step, from the two streams */
+ *   RIGHT_PREFETCHES, LEFT_PREFETCHES   prefetches a step, from the two streams
+ *   RIGHT_ONCE        1: the right operand is prefetched so as not to push other data out of the caches */
 #pragma once
 
 #include "cpu/template.h"
@@ -34,10 +35,13 @@ INLINE Stream stream_over(const void *from, idx bytes, idx prefetches)
     return (Stream){from, min_idx(LINE_BYTES, ceil_div(bytes, max_idx(prefetches, 1)))};
 }
 
-INLINE void stream_advance(Stream *stream, int prefetches)
+INLINE void stream_advance(Stream *stream, int prefetches, int once)
 {
     UNROLLED (i, prefetches) {
-        prefetch(stream->at);
+        if (once)
+            __builtin_prefetch(stream->at, 0, 0);
+        else
+            prefetch(stream->at);
         stream->at += stream->step;
     }
 }
@@ -117,8 +121,8 @@ INLINE void tile_accumulate(int height, vf32 sums[ROWS][VECTORS], const Left *co
 {
     ROLLED (k, steps) {
         vf32 columns[VECTORS];
-        stream_advance(&ahead->right, RIGHT_PREFETCHES);
-        stream_advance(&ahead->left, LEFT_PREFETCHES);
+        stream_advance(&ahead->right, RIGHT_PREFETCHES, RIGHT_ONCE);
+        stream_advance(&ahead->left, LEFT_PREFETCHES, 0);
         UNROLLED (v, VECTORS)
             columns[v] = tile_right(right + k * right_stride + v * LANES * STEP);
         UNROLLED (r, height) {

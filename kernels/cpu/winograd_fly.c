@@ -47,7 +47,7 @@ INLINE void multiply_rows(int height, Slot slot, idx row, int resume, const f32 
     taps += slot.tap * TAPS_X * LANES;
     ROLLED (c, CHUNK) {
         vf32 in[TAPS_X], weights[SLOTS_X];
-        stream_advance(ahead, RIGHT_PREFETCHES);
+        stream_advance(ahead, RIGHT_PREFETCHES, RIGHT_ONCE);
         weights_down(slot, taps + c * TAPS * LANES, in);
         weights_across(in, weights);
         UNROLLED (j, SLOTS_X)

@@ -104,6 +104,9 @@ Blocking blocked_plan(const Problem *problem, const Product *product, const int 
     blocking.chunk =
         even_part(all_steps, MAX(LINE_BYTES / 4, steps / product->taps)) * step_elements(&blocking);
     tile->right_prefetches = tile_right_prefetches(machine, tile, MIN(block_tiles, typical(all_tiles)));
+    double left_bytes = product->row_bytes * typical(product->rows) * typical(product->batch);
+    tile->left_prefetches = product->taps == 1 && typical(product->depth) <= blocking.chunk &&
+                            left_bytes > (double)machine->l2_bytes * machine->info.threads;
     blocking.seconds = estimate(&blocking);
     return blocking;
 }
@@ -113,8 +116,8 @@ static bool reads_in_place(const Blocking *blocking, const Operand *right)
 {
     enum { NEAR_BYTES = 512 };
     const Product *product = &blocking->product;
-    if (right->constant || !right->direct || right->dtype != blocking->tile.right || blocking->tile.pairs ||
-        product->taps > 1 || !right->strides[2] || !right->strides[3] || !sym_is(right->strides[3], 1) ||
+    if (right->constant || !right->direct || right->dtype != blocking->tile.right || product->taps > 1 ||
+        !right->strides[2] || !right->strides[3] || !sym_is(right->strides[3], 1) ||
         sym_divisor(product->columns) % panel_width(blocking))
         return false;
     return typical(product->rows) <= FEW_ROWS ||
@@ -126,30 +129,47 @@ static Sym panel_count(const Blocking *blocking)
     return sym_ceil_div(blocking->product.columns, sym_const(panel_width(blocking)));
 }
 
-/* A view as [batch][panel][chunk], then, if `whole`, [tap][step][column][element of the step]. */
+static Sym chunk_count(const Blocking *blocking)
+{
+    return sym_ceil_div(blocking->product.depth, sym_const(blocking->chunk));
+}
+
+/* A view as [batch][panel][chunk], then, if `whole`, [tap][step][column]. */
 static Operand view_chunks(Instance *instance, const Blocking *blocking, const Operand *right, bool whole)
 {
     const Product *product = &blocking->product;
-    int64_t pair = step_elements(blocking), width = panel_width(blocking);
     bool same_in_batch = right->direct && right->strides[0] && sym_is(right->strides[0], 0);
     View view = {.rank = whole ? 6 : 3,
                  .sizes = {whole && same_in_batch ? sym_const(1) : product->batch, panel_count(blocking),
-                           sym_ceil_div(product->depth, sym_const(blocking->chunk)), sym_const(product->taps),
-                           sym_const(blocking->chunk / pair), sym_const(width * pair)},
+                           chunk_count(blocking), sym_const(product->taps), sym_const(blocking->chunk),
+                           sym_const(panel_width(blocking))},
                  .padded = whole};
     Sym axes[6];
     for (int i = 0; i < COUNT_OF(axes); i++)
         axes[i] = i < view.rank ? view_axis(blocking->problem, &view, i) : sym_const(0);
-    Sym in_chunk = sym_add(sym_scale(axes[4], pair), sym_mod(axes[5], sym_const(pair)));
     view.coordinates[0] = axes[0];
     view.coordinates[1] = axes[3];
-    view.coordinates[2] = sym_add(sym_scale(axes[2], blocking->chunk), in_chunk);
-    view.coordinates[3] = sym_add(sym_scale(axes[1], width), sym_div(axes[5], sym_const(pair)));
+    view.coordinates[2] = sym_add(sym_scale(axes[2], blocking->chunk), axes[4]);
+    view.coordinates[3] = sym_add(sym_scale(axes[1], panel_width(blocking)), axes[5]);
     return instance_view(instance, right, &view);
+}
+
+static Uses pack_pairs(Instance *instance, const Blocking *blocking, const Operand *right)
+{
+    Sym runs = sym_mul(blocking->product.batch, sym_mul(panel_count(blocking), chunk_count(blocking)));
+    Sym steps = sym_scale(runs, blocking->product.taps * blocking->chunk / 2);
+    instance_define_int(instance, "RIGHT_STRIDE", 2 * panel_width(blocking));
+    Uses values = instance_load_hook(instance, "right_values", right, blocking->problem->machine->lanes);
+    Uses packed =
+        instance_scratch(instance, "packed", HONE_BF16, sym_scale(steps, 2 * panel_width(blocking)));
+    instance_launch(instance, "pack_pairs", &(Geometry){steps}, values, packed);
+    return packed;
 }
 
 Uses blocked_right(Instance *instance, const Blocking *blocking, const Operand *right)
 {
+    if (blocking->tile.pairs)
+        return pack_pairs(instance, blocking, right);
     if (reads_in_place(blocking, right)) {
         Operand chunks = view_chunks(instance, blocking, right, false);
         instance_define(instance, "RIGHT_STRIDE", right->strides[2]);
@@ -159,7 +179,7 @@ Uses blocked_right(Instance *instance, const Blocking *blocking, const Operand *
     Operand packed = instance_copy(instance, &steps, blocking->tile.right);
     Sym sizes[] = {blocking->product.batch, packed.sizes[1], packed.sizes[2]};
     Operand chunks = view_leading(instance, blocking->problem, &packed, sizes, COUNT_OF(sizes));
-    instance_define(instance, "RIGHT_STRIDE", packed.sizes[5]);
+    instance_define_int(instance, "RIGHT_STRIDE", panel_width(blocking));
     return instance_address_hook(instance, "right_at", &chunks);
 }
 
@@ -182,7 +202,8 @@ void blocked_launch(Instance *instance, const Blocking *blocking, const Operand 
     instance_define_int(instance, "TAPS", product->taps);
     instance_define_int(instance, "CHUNK", blocking->chunk);
     instance_define_int(instance, "BLOCK_ROWS", blocking->block_rows);
-    instance_define_int(instance, "SHORT_DEPTH", has_short_depth(blocking));
+    instance_define_int(instance, "STORE_AT_ONCE",
+                        has_short_depth(blocking) && has_light_epilogue(blocking->problem));
     instance_define_int(instance, "PREFETCH_RESULTS", outgrows_l2(machine, result));
     Uses writes = instance_store_hook(instance, "store", result, machine->lanes);
 

@@ -110,6 +110,7 @@ static void instantiate(Instance *instance, const Problem *problem, const int *v
     convolution_define(instance, &convolution, input.strides + SPATIAL);
     instance_define(instance, "CHANNELS", input.sizes[CHANNEL]);
     instance_define_int(instance, "STRIP", strip);
+    instance_define_int(instance, "STORE_AT_ONCE", has_light_epilogue(problem));
     instance_define_int(instance, "SAFE_COLUMNS", safe_columns(&convolution.axes[X], strip));
     Uses reads = convolution_image_hook(instance, problem, &input);
     reads |= instance_address_hook(instance, "weights_at", &weights);

@@ -53,6 +53,7 @@ void tile_define(Instance *instance, const Tile *tile)
     instance_define_int(instance, "PAIRS", tile->pairs);
     instance_define_int(instance, "LEFT_PREFETCHES", tile->left_prefetches);
     instance_define_int(instance, "RIGHT_PREFETCHES", tile->right_prefetches);
+    instance_define_int(instance, "RIGHT_ONCE", tile->right_once);
     define_element(instance, "Right", "load_right", tile->right);
 }
 
@@ -80,6 +81,12 @@ bool is_contiguous_in(const Operand *operand, DType dtype, int axis)
 {
     return is_linear(operand) && operand->dtype == dtype &&
            (sym_is(operand->strides[axis], 1) || sym_is(operand->sizes[axis], 1));
+}
+
+bool has_light_epilogue(const Problem *problem)
+{
+    enum { MOST_OPERATIONS = 8 };
+    return problem->result.operations <= MOST_OPERATIONS;
 }
 
 double operand_bytes(const Operand *operand)

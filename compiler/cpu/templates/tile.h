@@ -14,6 +14,7 @@ typedef struct {
     DType right;
     bool pairs;
     int left_prefetches, right_prefetches;
+    bool right_once;
 } Tile;
 
 static inline int64_t ceil_div(int64_t a, int64_t b)
@@ -50,6 +51,9 @@ bool is_linear(const Operand *operand);
 
 /* Whether it is also of `dtype`, and contiguous in `axis`. */
 bool is_contiguous_in(const Operand *operand, DType dtype, int axis);
+
+/* Whether the epilogue is small enough to copy for each sum, with its constants in registers beside them. */
+bool has_light_epilogue(const Problem *problem);
 
 double operand_bytes(const Operand *operand);
 bool outgrows_l2(const Machine *machine, const Operand *operand);

@@ -119,6 +119,13 @@ int64_t tiling_scratch_bytes(const Tiling *tiling)
 
 /* ---- Cost ---- */
 
+bool tiling_reads_once(const Tiling *tiling, double weight_bytes)
+{
+    const Machine *machine = tiling->convolution.problem->machine;
+    return machine->streams_through_l2 && typical(tiling->blocks) == 1 &&
+           weight_bytes * tiling_panels(tiling) > (double)machine->l2_bytes * machine->info.threads;
+}
+
 /* The slots that a tile has along an axis, on average. */
 static double mean_slots(const Tiling *tiling, int axis)
 {
@@ -137,7 +144,8 @@ double tiling_seconds(const Tiling *tiling, double multiplying_cycles, double we
     double positions = mean_slots(tiling, Y) * mean_slots(tiling, X);
     double factor_bytes = 4 * positions * tiles * convolution->channels;
     double product_bytes = 4 * positions * tiles * panel_width(tiling);
-    double working_set = factor_bytes + product_bytes + fmin(weight_bytes, (double)machine->l2_bytes);
+    double working_set =
+        factor_bytes + product_bytes + fmin(weight_bytes * panels, (double)machine->l2_bytes);
 
     /* About a cycle for each vector that a pass of a transform handles. What the input transform writes
      * and the output transform reads crosses the caches twice, and nothing hides that. */

@@ -33,6 +33,9 @@ int64_t tiling_panels(const Tiling *tiling);
 /* Of a full block's factors, and of its products for one panel. */
 int64_t tiling_scratch_bytes(const Tiling *tiling);
 
+/* Whether weights of this many bytes a panel had better bypass the last cache. */
+bool tiling_reads_once(const Tiling *tiling, double weight_bytes);
+
 /* The time of a call, from what one task's multiplications compute and the weights that they read. */
 double tiling_seconds(const Tiling *tiling, double multiplying_cycles, double weight_bytes);
 

@@ -73,6 +73,7 @@ static bool plan(Tiling *tiling, const Problem *problem, const int *values)
 
     double weight_bytes =
         4.0 * tiling_positions(tiling) * tiling->convolution.channels * tile->vectors * machine->lanes;
+    tile->right_once = tiling_reads_once(tiling, weight_bytes);
     tiling->seconds = tiling_seconds(tiling, multiplying_cycles(tiling), weight_bytes);
     if (!problem->operands[1].constant)
         tiling->seconds += tasks_seconds(machine, tiling_panels(tiling), 2 * weight_cycles(weight_bytes));

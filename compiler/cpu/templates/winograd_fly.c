@@ -72,8 +72,9 @@ static bool plan(Tiling *tiling, const Problem *problem, const int *values)
         tiling->convolution.taps * problem->machine->lanes * dtype_bytes(tiling->tile.right);
     tiling->tile.right_prefetches = (int)ceil_div(
         channel_bytes, (int64_t)LINE_BYTES * down->shortened.slot_count * ceil_div(rows, at_once));
-    tiling->seconds = tiling_seconds(tiling, cycles * tiling->convolution.channels,
-                                     (double)(channel_bytes * tiling->convolution.channels));
+    double weight_bytes = (double)(channel_bytes * tiling->convolution.channels);
+    tiling->tile.right_once = tiling_reads_once(tiling, weight_bytes);
+    tiling->seconds = tiling_seconds(tiling, cycles * tiling->convolution.channels, weight_bytes);
     return true;
 }
 

@@ -187,6 +187,7 @@ const char *layer_text(Arena *arena, Layer layer)
     text_line(&text, "y = conv(x, w, step=[%s], before=[%s], after=[%s], dilation=[%s], groups=%d)",
               given(layer.step, ONES[last]), before, given(layer.after, before),
               given(layer.dilation, ONES[last]), MAX(1, layer.groups));
-    text_line(&text, "output aten.add(permute(y, axes=[%s]), bias)", OUTWARD[last]);
+    text_line(&text, "y = aten.add(permute(y, axes=[%s]), bias)", OUTWARD[last]);
+    text_line(&text, "output aten.%s(y)", given(layer.activation, "clone"));
     return text_string(&text);
 }

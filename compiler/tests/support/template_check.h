@@ -34,6 +34,7 @@ typedef struct {
     const char *sizes;   /* statements that declare dynamic sizes */
     bool channels_first; /* as the input's sizes then are */
     bool weights_vary;
+    const char *activation; /* an ATen op, such as "silu" */
 } Layer;
 
 /* Its statements, with a bias for an epilogue. */
