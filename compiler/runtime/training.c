@@ -10,7 +10,7 @@
 static const char VALUES_FIELD[] = "values=";
 
 /* The same for every target, so that a cut does not depend on it. */
-static const Rates TYPICAL_RATES = {1e-6, 60e9, 160e9, 2};
+static const Rates TYPICAL_RATES = {1e-6, 60e9, 160e9, .workers = 2, .lanes = 16, .lone_gain = 1};
 
 /* ---- Where values reside ---- */
 
