@@ -51,6 +51,9 @@ static void price_saving(const Graph *graph, Value value, Candidate *candidate)
     candidate->bytes = in_place && candidate->residence.is_static ? 0 : bytes_of(graph, value);
     candidate->saving =
         candidate->bytes * (in_place || (node->op != OP_INPUT && candidate->residence.stored) ? 1 : 2);
+    Type type = graph_type(graph, value);
+    if (syms_epoch(type.sizes, type.rank)) /* no input can have a size that depends on data */
+        candidate->saving = INFINITY;
     /* What it views is no larger, and needs no copy. */
     if (primitive_of(node->op)->is_view && count_of(graph, value) >= count_of(graph, node->operands[0]))
         candidate->saving = INFINITY;

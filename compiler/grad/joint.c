@@ -41,6 +41,8 @@ static void add_parameters(Rewriter *rewriter, const Region *region, Joint *join
 
 static void copy_or_inline(Rewriter *rewriter, const Node *node)
 {
+    if (node->op == OP_ITEM && rewriter->to->open != rewriter->to->body)
+        fail("the model cannot be trained, because a size within a cond depends on data");
     if (node->op == OP_CALL)
         rewrite_inline(rewriter, node, node->regions[0]);
     else if (node->op != OP_INPUT && !is_parameter(node))
@@ -197,6 +199,8 @@ static void add_seeds(Deriver *deriver, Gradients *gradients)
         if (!is_active(deriver, output) || map_find_text(&graph->input_set, name))
             continue;
         Type type = graph_type(graph, output);
+        if (syms_epoch(type.sizes, type.rank))
+            fail("the model cannot be trained, because the size of %s depends on data", name);
         Attributes at = {.text = arena_printf(deriver->scratch, "grad_%s", name),
                          .dtype = type.dtype,
                          .sizes = {type.sizes, type.rank}};
@@ -208,8 +212,6 @@ Joint joint_derive(Arena *arena, const Graph *model)
 {
     if (model->underivable)
         fail("the model cannot be trained, because %s", model->underivable);
-    if (model->epoch > 0)
-        fail("the model cannot be trained, because it has a size that depends on data");
     Joint joint = {.model_inputs = model->inputs.count, .model_outputs = model->output_names.count};
     Graph *graph = open_parameters(arena, pass_copy(arena, model), &joint);
     Deriver deriver = {arena_create(arena), graph};

@@ -77,15 +77,23 @@ static Value hand_over(Splitter *splitter, const char *name, Value value)
     return add_input(splitter->backward.to, name, graph_type(splitter->forward.to, value));
 }
 
-/* The other inputs may not tell the backward pass a dynamic size, so an empty tensor carries each. */
+/* The other inputs may not tell the backward pass a dynamic size, so an empty tensor carries each. One that
+ * depends on data crosses as a number, which the backward pass reads in its turn. */
 static void hand_over_sizes(Splitter *splitter)
 {
     Graph *forward = splitter->forward.to;
     Syms sizes = sym_pool_sizes(forward->pool);
     for (int i = 0; i < sizes.count; i++) {
-        Value nothing = ops_literal(forward, HONE_BOOL, (Scalar){0}, HONE_BOOL);
-        hand_over(splitter, arena_printf(splitter->arena, "saved_size_%d", i),
-                  ops_broadcast(forward, nothing, (Shape){2, {sizes.items[i], sym_const(0)}}));
+        const char *name = arena_printf(splitter->arena, "saved_size_%d", i);
+        if (sym_epoch(sizes.items[i])) {
+            Value number = hand_over(splitter, name, ops_from_size(forward, sizes.items[i], HONE_I64));
+            graph_add(splitter->backward.to, OP_ITEM, &number, 1,
+                      &(Attributes){.sizes = {&sizes.items[i], 1}});
+        } else {
+            Value nothing = ops_literal(forward, HONE_BOOL, (Scalar){0}, HONE_BOOL);
+            hand_over(splitter, name,
+                      ops_broadcast(forward, nothing, (Shape){2, {sizes.items[i], sym_const(0)}}));
+        }
     }
 }
 

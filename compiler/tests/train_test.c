@@ -136,12 +136,20 @@ static void check_step(Arena *arena, hone_program *step, RandomCall call, double
         hone_memory_free(step->target, inputs[i].data);
 }
 
+static void derive(Arena *arena, void *graph)
+{
+    joint_derive(arena, graph);
+}
+
 static void check_random_graph(Arena *arena, hone_target *interpreter, int seed)
 {
     RandomGraph random =
         random_graph(arena, (RandomGraphOptions){(uint64_t)seed, 6 + seed % 20, seed % 3 == 0});
-    if (random.graph->epoch > 0) /* sizes that depend on data are refused */
+    hone_error error;
+    if (!arena_scope(derive, (void *)random.graph, &error)) {
+        cr_expect(strstr(error.message, "depends on data"), "seed %d: %s", seed, error.message);
         return;
+    }
     hone_program *step = step_of(arena, interpreter, random.graph, NULL, NULL);
     RandomCall call = random_call(arena, &random, 1);
     Tensor *inputs = draw_inputs(arena, step, call.sizes);
