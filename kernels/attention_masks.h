@@ -2,6 +2,12 @@
  * and defines SPLAT for it. */
 #pragma once
 
+/* How many keys, from the first, a row sees. */
+INLINE idx keys_seen(const Args *args, idx row)
+{
+    return CAUSAL ? min_idx(KEYS, row + DIAGONAL + 1) : KEYS;
+}
+
 /* The scores for `count` products of a query and neighbouring keys. */
 INLINE ScoreVector mask_scores(const Args *args, idx batch, idx head, idx row, idx key, ScoreVector products,
                                int count)

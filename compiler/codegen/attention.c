@@ -33,6 +33,16 @@ bool attention_is_offered(const Device *device, bool tf32, const Type *operands)
     return false;
 }
 
+bool attention_widths_fit(const Problem *problem, int most)
+{
+    for (int operand = KEY; operand <= VALUE; operand++) {
+        Sym width = problem->operands[operand].sizes[HEADS_COLUMN];
+        if (!sym_is_const(width) || sym_value(width) > most)
+            return false;
+    }
+    return true;
+}
+
 int attention_mask_count(const Problem *problem)
 {
     return (problem->operands[FIRST_MASK].rank > 0) + (problem->operands[FIRST_MASK + 1].rank > 0);

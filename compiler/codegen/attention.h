@@ -18,6 +18,9 @@ AttentionSizes attention_sizes(const Problem *problem);
 /* Whether one of the device's templates applies to q, k and v of these types. */
 bool attention_is_offered(const Device *device, bool tf32, const Type *operands);
 
+/* Whether the keys' and the values' widths are static, and at most `most`. */
+bool attention_widths_fit(const Problem *problem, int most);
+
 /* How many masks the problem has, as operands. */
 int attention_mask_count(const Problem *problem);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "cpu/processor.h"
 #include "support/gpu.h"
 #include "support/protect.h"
 
@@ -37,6 +38,7 @@ static const Case SHAPES[] = {
     {"bf16", "1, 2, 150, 64", "1, 2, 150, 64", "1, 2, 150, 64", "output causal(q, k, v)", true},
     {"f32", "2, 1, 77, 40", "2, 1, 301, 40", "2, 1, 301, 24", "output sdpa(q, k, v, none)", true},
     {"f16", "2, 2, n, 21", "2, 2, n, 21", "2, 2, n, 7", "output sdpa(q, k, v, seen(q, k))"},
+    {"bf16", "1, 2, n, 19", "1, 2, n, 19", "1, 2, n, 70", "output causal(q, k, v)"},
     {"f32", "1, 3, n, 128", "1, 3, n, 128", "1, 3, n, 128", "output causal(q, k, v)"},
     {"bf16", "1, 2, 33, 256", "1, 2, 20, 256", "1, 2, 20, 256", "output causal(q, k, v)"},
     {"f16", "n, 40, 80", "n, 45, 80", "n, 45, 80", "output sdpa(q, k, v, none)"},
@@ -240,11 +242,12 @@ static void expect_right(Trial *trial, int64_t n)
     }
 }
 
-static void expect_fused_and_right(Arena *parent, hone_device device, const Case *cases, int count)
+static void expect_fused_and_right(Arena *parent, hone_device device, const char *architecture,
+                                   const Case *cases, int count)
 {
     for (const Case *problem = cases; problem < cases + count; problem++) {
         Arena *arena = arena_create(parent);
-        Trial *trial = open_trial(arena, device, NULL, problem);
+        Trial *trial = open_trial(arena, device, architecture, problem);
         int choice = attention_choice(trial);
         cr_expect_geq(choice, 0, "%s\nis not fused", trial->label);
         if (choice >= 0 && problem->every_value)
@@ -257,24 +260,40 @@ static void expect_fused_and_right(Arena *parent, hone_device device, const Case
     }
 }
 
+ARENA_TEST(attention, takes_awkward_shapes_on_a_cpu)
+{
+    expect_fused_and_right(arena, HONE_CPU, NULL, SHAPES, COUNT_OF(SHAPES));
+}
+
+ARENA_TEST(attention, takes_narrower_vectors)
+{
+    if (processor_architecture("avx2")->is_present())
+        expect_fused_and_right(arena, HONE_CPU, "avx2", &SHAPES[2], 1);
+    expect_fused_and_right(arena, HONE_CPU, "portable", &SHAPES[2], 1);
+}
+
+ARENA_TEST(attention, keeps_each_forms_meaning_on_a_cpu)
+{
+    expect_fused_and_right(arena, HONE_CPU, NULL, FORMS, COUNT_OF(FORMS));
+}
+
 ARENA_TEST(attention, takes_awkward_shapes_on_a_gpu)
 {
     need_gpu();
-    expect_fused_and_right(arena, HONE_CUDA, SHAPES, COUNT_OF(SHAPES));
-    expect_fused_and_right(arena, HONE_CUDA, DECODING, COUNT_OF(DECODING));
+    expect_fused_and_right(arena, HONE_CUDA, NULL, SHAPES, COUNT_OF(SHAPES));
+    expect_fused_and_right(arena, HONE_CUDA, NULL, DECODING, COUNT_OF(DECODING));
 }
 
 ARENA_TEST(attention, keeps_each_forms_meaning_on_a_gpu)
 {
     need_gpu();
-    expect_fused_and_right(arena, HONE_CUDA, FORMS, COUNT_OF(FORMS));
+    expect_fused_and_right(arena, HONE_CUDA, NULL, FORMS, COUNT_OF(FORMS));
 }
 
 ARENA_TEST(attention, leaves_other_graphs_alone)
 {
-    need_cuda_build();
     for (int i = 0; i < COUNT_OF(NOT_ATTENTION); i++) {
-        Trial *trial = open_trial(arena, HONE_CUDA, "sm_80", &NOT_ATTENTION[i]);
+        Trial *trial = open_trial(arena, HONE_CPU, NULL, &NOT_ATTENTION[i]);
         cr_expect_lt(attention_choice(trial), 0, "%s\nis fused", trial->label);
     }
 }

@@ -60,12 +60,6 @@ INLINE Tile tile_of_block(const Args *args)
     return {batch, head, (tiles - 1 - tile) * TILE_ROWS};
 }
 
-/* How many keys, from the first, a row sees. */
-INLINE idx keys_seen(const Args *args, idx row)
-{
-    return CAUSAL ? min_idx(KEYS, row + DIAGONAL + 1) : KEYS;
-}
-
 /* ---- Copying ---- */
 
 /* Whatever lies past the `rows` that exist, or past the width, arrives as zeros. */

@@ -3,8 +3,8 @@
 
 const Template *const *cpu_templates(int *count)
 {
-    static const Template *const TEMPLATES[] = {&CPU_MATMUL, &CPU_CONVOLUTION, &CPU_DEPTHWISE, &CPU_WINOGRAD,
-                                                &CPU_WINOGRAD_FLY};
+    static const Template *const TEMPLATES[] = {&CPU_MATMUL,   &CPU_CONVOLUTION,  &CPU_DEPTHWISE,
+                                                &CPU_WINOGRAD, &CPU_WINOGRAD_FLY, &CPU_ATTENTION};
     *count = COUNT_OF(TEMPLATES);
     return TEMPLATES;
 }

@@ -4,7 +4,8 @@
 
 #include "codegen/template.h"
 
-extern const Template CPU_MATMUL, CPU_CONVOLUTION, CPU_DEPTHWISE, CPU_WINOGRAD, CPU_WINOGRAD_FLY;
+extern const Template CPU_MATMUL, CPU_CONVOLUTION, CPU_DEPTHWISE, CPU_WINOGRAD, CPU_WINOGRAD_FLY,
+    CPU_ATTENTION;
 
 const Template *const *cpu_templates(int *count);
 

@@ -63,13 +63,9 @@ static bool fits_machine(const Machine *machine, const Tiling *tiling)
  * spread over the whole machine. */
 static bool applies(const Problem *problem)
 {
-    if (!problem->tf32 && !dtype_is_half(problem->operands[QUERY].dtype))
+    if ((!problem->tf32 && !dtype_is_half(problem->operands[QUERY].dtype)) ||
+        !attention_widths_fit(problem, MOST_WIDTH))
         return false;
-    for (int operand = KEY; operand <= VALUE; operand++) {
-        Sym width = problem->operands[operand].sizes[HEADS_COLUMN];
-        if (!sym_is_const(width) || sym_value(width) > MOST_WIDTH)
-            return false;
-    }
     AttentionSizes sizes = attention_sizes(problem);
     Tiling least = tiling_of(problem, (int[]){16, 16, 2, 1});
     bool fills_machine = 2 * sizes.heads * ceil(sizes.queries / 16) >= problem->machine->multiprocessors;
