@@ -34,6 +34,9 @@ typedef struct {
 
 #define USUAL "2, 3, 50, 32", "2, 3, 71, 32", "2, 3, 71, 32"
 
+static const char PRIMITIVE[] = "output attention(q, k, v, padding(k), seen(q, k), scale=0.2, fill=-inf, "
+                                "dtype=f32, diagonal=[5], zeroes=1)";
+
 static const Case SHAPES[] = {
     {"bf16", "1, 2, 150, 64", "1, 2, 150, 64", "1, 2, 150, 64", "output causal(q, k, v)", true},
     {"f32", "2, 1, 77, 40", "2, 1, 301, 40", "2, 1, 301, 24", "output sdpa(q, k, v, none)", true},
@@ -76,6 +79,8 @@ static const Case FORMS[] = {
      "output aten.matmul(aten.where(blind, 0.0, aten.softmax(s, -1)), v)"},
     {"f32", USUAL, "output sdpa(spike(q, nan), k, spike(v, inf), none)"},
     {"bf16", USUAL, "output sdpa(q, spike(k, -inf), v, seen(q, k))"},
+    /* The interpreter evaluates the primitive itself here, as it does for a piece. */
+    {"f32", USUAL, PRIMITIVE},
 };
 
 static const Case NOT_ATTENTION[] = {
@@ -296,4 +301,28 @@ ARENA_TEST(attention, leaves_other_graphs_alone)
         Trial *trial = open_trial(arena, HONE_CPU, NULL, &NOT_ATTENTION[i]);
         cr_expect_lt(attention_choice(trial), 0, "%s\nis fused", trial->label);
     }
+}
+
+ARENA_TEST(attention, has_a_text_form)
+{
+    Trial *trial = open_trial(arena, HONE_CPU, NULL, &(Case){"f32", USUAL, PRIMITIVE});
+    const char *text = hone_program_text(trial->programs[0], HONE_STAGE_GRAPH, &trial->error);
+    hone_model_free(trial->model);
+    MUST(text && (trial->model = hone_model_parse(text, "printed", NULL, &trial->error)));
+    add_program(trial, NULL, "the default");
+    cr_expect_str_eq(hone_program_key(trial->programs[0]), hone_program_key(trial->programs[1]));
+}
+
+ARENA_TEST(attention, reads_a_joint_projection_and_feeds_the_next_without_copies)
+{
+    Trial *trial = open_trial(
+        arena, HONE_CPU, NULL,
+        &(Case){"f32", "2, 20, 48", "144, 48", "48, 48",
+                "weight w: f32[144, 48] = normal(0, 1); weight u: f32[48, 48] = normal(0, 1)\n"
+                "a, b, c = aten.unbind(aten.permute(aten.view(aten.linear(q, w), [2, 20, 3, 3, 16]), [2, 0, "
+                "3, 1, 4]))\n"
+                "output aten.linear(aten.reshape(aten.transpose(causal(a, b, c), 1, 2), shape(q)), u)"});
+    const hone_facts *facts = hone_program_facts(trial->programs[0], &trial->error);
+    MUST(facts);
+    cr_expect_eq(facts->kernel_count, 3);
 }
