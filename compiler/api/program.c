@@ -52,6 +52,9 @@ static void *compile(Arena *arena, void *data)
     Options options = request->options ? request->options->options : options_default();
     if (options.train)
         return step_compile(arena, request->target, training_prepare(arena, graph, &options), plan);
+    if (graph->random_state)
+        fail("the model has dropout in training mode: call model.eval() before exporting, or set the option "
+             "train");
     return program_compile(arena, request->target, graph, &options, plan);
 }
 

@@ -147,6 +147,8 @@ typedef struct {
     LIST(Value) inputs;              /* in order; each is an OP_INPUT of the body, used or not */
     LIST(const char *) output_names; /* output_N, or the name of an input that the model mutates */
     LIST(Guard) guards;
+    Value random_state;      /* if the model has dropout, the input that its masks come from */
+    int random_keys;         /* how many have been drawn from that */
     const char *underivable; /* if not NULL, why the importer could not keep the model's gradients */
     Region *open;            /* where graph_add appends */
     const char *origin;      /* what graph_add gives to new nodes */

@@ -50,7 +50,8 @@ Argument aten_call(Graph *graph, const AtenOp *op, const Argument *arguments, in
 typedef enum {
     ALIAS_NEVER,
     ALIAS_ALWAYS,
-    ALIAS_UNLESS_COPIED, /* as with reshape and `to`, it depends on strides and types */
+    ALIAS_UNLESS_COPIED,   /* as with reshape and `to`, it depends on strides and types */
+    ALIAS_UNLESS_DROPPING, /* dropout, whose next arguments are p and train */
 } Aliasing;
 
 Aliasing aten_aliasing(const AtenOp *op);

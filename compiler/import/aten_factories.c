@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "import/aten_table.h"
+#include "ops/dropout.h"
 #include "ops/gradients.h"
 #include "ops/update.h"
 #include "ops/views.h"
@@ -100,11 +101,31 @@ static Value copy(const Call *call)
     return ops_write_view(call->graph, x, x, source);
 }
 
+enum { DROPS_ELEMENTS, DROPS_CHANNELS, DROPS_TO_ALPHA };
+
 static Value dropout(const Call *call)
 {
-    if (call_flag(call, "train") && call_real(call, "p") != 0)
-        fail("dropout in training mode is not supported: call model.eval() before exporting");
-    return call_self(call);
+    Value x = call_self(call);
+    double p = call_real(call, "p");
+    if (!call_flag(call, "train") || p == 0)
+        return x;
+    if (call->variant == DROPS_TO_ALPHA)
+        fail("alpha dropout in training mode is not supported: call model.eval() before exporting");
+    Shape sizes = ops_shape(call->graph, x);
+    for (int i = 2; call->variant == DROPS_CHANNELS && i < sizes.count; i++)
+        sizes.items[i] = sym_const(1);
+    return ops_dropout(call->graph, x, ops_dropout_mask(call->graph, sizes, p), p);
+}
+
+/* It also gives its mask. A `train` of None means true. */
+static Argument native_dropout(const Call *call)
+{
+    Graph *graph = call->graph;
+    double p = call_has(call, "train") && !call_flag(call, "train") ? 0 : call_real(call, "p");
+    Value x = call_self(call), yes = ops_literal(graph, HONE_BOOL, (Scalar){.integer = 1}, HONE_BOOL);
+    Value mask = p == 0 ? ops_broadcast(graph, yes, ops_shape(graph, x))
+                        : ops_dropout_mask(graph, ops_shape(graph, x), p);
+    return argument_tensors(graph, (Value[]){ops_dropout(graph, x, mask, p), mask}, 2);
 }
 
 static Argument size(const Call *call)
@@ -166,9 +187,9 @@ static Argument nothing(const Call *call)
 
 #define LIKE PLACEMENT ", memory_format=None"
 #define TO_OPTIONS "non_blocking=False, copy=False, memory_format=None"
-#define DROPOUT(name)                                                         \
-    {                                                                         \
-        name, "default", "input, p, train", dropout, .aliasing = ALIAS_ALWAYS \
+#define DROPOUT(name, kind)                                                      \
+    {                                                                            \
+        name, "default", "input, p, train", dropout, kind, ALIAS_UNLESS_DROPPING \
     }
 
 /* Memory that PyTorch leaves uninitialised is zero here. */
@@ -206,10 +227,11 @@ const AtenOp ATEN_FACTORIES[] = {
     {"contiguous", "default", "self, memory_format=None", call_self, .aliasing = ALIAS_UNLESS_COPIED},
     {"alias", "default", "self", call_self, .aliasing = ALIAS_ALWAYS},
     {"detach", "default", "self", .unary = ops_detach, .aliasing = ALIAS_ALWAYS},
-    DROPOUT("dropout"),
-    DROPOUT("feature_dropout"),
-    DROPOUT("alpha_dropout"),
-    DROPOUT("feature_alpha_dropout"),
+    DROPOUT("dropout", DROPS_ELEMENTS),
+    {"native_dropout", "default", "input, p, train", .general = native_dropout},
+    DROPOUT("feature_dropout", DROPS_CHANNELS),
+    DROPOUT("alpha_dropout", DROPS_TO_ALPHA),
+    DROPOUT("feature_alpha_dropout", DROPS_TO_ALPHA),
 
     {"sym_size", "int", "self, dim", .general = size},
     {"sym_numel", "default", "self", .general = element_count},

@@ -78,10 +78,9 @@ static Value convolution(const Call *call)
 
 static Value attention(const Call *call)
 {
-    if (call_real(call, "dropout_p") != 0)
-        fail("attention with dropout is not supported: call model.eval() before exporting");
     Operand scale;
     Attention options = {.mask = call_optional_tensor(call, "attn_mask"),
+                         .dropout = call_real(call, "dropout_p"),
                          .causal = call_flag(call, "is_causal"),
                          .shared_heads = call_flag(call, "enable_gqa"),
                          .scale = call_optional_operand(call, "scale", &scale)};

@@ -6,6 +6,7 @@
 
 #include "import/aten_table.h"
 #include "import/import.h"
+#include "ops/dropout.h"
 
 enum { SCHEMA_MAJOR = 8 };
 
@@ -212,6 +213,8 @@ static void add_written_inputs(Scope *scope)
 {
     Graph *graph = scope->importer->graph;
     LIST_EACH (input, graph->inputs) {
+        if (*input == graph->random_state)
+            continue;
         const char *name = graph_node(graph, *input)->at.text;
         const Storage *storage = input_named(scope, name)->storage;
         if (storage->written)
@@ -251,6 +254,7 @@ static void build_graph(Arena *arena, Importer *importer, const json_t *json)
     pt2_run_nodes(&scope);
     add_outputs(&scope);
     add_written_inputs(&scope);
+    ops_advance_random_state(importer->graph);
 }
 
 Graph *import_pt2(Arena *arena, const char *path)

@@ -119,11 +119,19 @@ static bool kept_memory(const Step *step)
     return is_contiguous(step->scope->importer, from) || !is_contiguous(step->scope->importer, to);
 }
 
+static bool drops_elements(const Step *step)
+{
+    const Argument *arguments = read_inputs(step);
+    return arguments[2].kind == ARGUMENT_BOOL && arguments[2].truth &&
+           argument_real(step->scope->importer->graph, arguments[1]) != 0;
+}
+
 static Variable *result_variable(const Step *step, int position, Argument result)
 {
     Importer *importer = step->scope->importer;
     Aliasing aliasing = aten_aliasing(step->aten);
-    bool aliases = aliasing == ALIAS_ALWAYS || (aliasing == ALIAS_UNLESS_COPIED && kept_memory(step));
+    bool aliases = aliasing == ALIAS_ALWAYS || (aliasing == ALIAS_UNLESS_COPIED && kept_memory(step)) ||
+                   (aliasing == ALIAS_UNLESS_DROPPING && !drops_elements(step));
     if (result.kind == ARGUMENT_TENSOR && importer->no_grad && !step->in_place)
         result.tensor = ops_detach(importer->graph, result.tensor);
     if (result.kind != ARGUMENT_TENSOR || (!aliases && !step->in_place))

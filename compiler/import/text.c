@@ -4,6 +4,7 @@
 
 #include "import/import.h"
 #include "import/text_reader.h"
+#include "ops/dropout.h"
 
 /* ---- The outline ---- */
 
@@ -204,6 +205,7 @@ Graph *import_text(Arena *arena, const char *text, const char *label, const char
     reader.wanted = name;
     reader.graph = graph_create(arena, sym_pool_create(arena));
     run_step(build, &reader, label);
+    ops_advance_random_state(reader.graph);
     arena_destroy(reader.arena);
     return reader.graph;
 }

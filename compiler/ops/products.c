@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "ops/dropout.h"
 #include "ops/norms.h"
 #include "ops/reduce.h"
 #include "ops/views.h"
@@ -261,5 +262,9 @@ Value ops_attention(Graph *graph, Value query, Value key, Value value, const Att
         scores = apply_mask(graph, scores, seen);
     }
     Value weights = ops_softmax(graph, scores, last, attention->mask ? SOFTMAX_MASKED : SOFTMAX_PLAIN);
+    if (attention->dropout != 0)
+        weights = ops_dropout(graph, weights,
+                              ops_dropout_mask(graph, ops_shape(graph, weights), attention->dropout),
+                              attention->dropout);
     return ops_matmul(graph, ops_cast(graph, weights, ops_dtype(graph, value)), value);
 }

@@ -33,6 +33,7 @@ typedef struct {
     bool causal;
     bool shared_heads;    /* groups of query heads share a head of the keys and values */
     const Operand *scale; /* NULL: one over the root of the head's width */
+    double dropout;       /* the probability that a weight is dropped */
 } Attention;
 
 Value ops_attention(Graph *graph, Value query, Value key, Value value, const Attention *attention);

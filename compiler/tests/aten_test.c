@@ -179,7 +179,7 @@ ARENA_TEST(aten, refuses_calls_that_do_not_fit)
         {"aten.max_pool2d(x, [2, 2, 2])", "one integer, or 2"},
         {"aten.layer_norm(x, [5])", "normalised sizes"},
         {"aten.batch_norm(x, c, c, c, c, true)", "model.eval()"},
-        {"aten.dropout(x, 0.5, true)", "model.eval()"},
+        {"aten.alpha_dropout(x, 0.5, true)", "model.eval()"},
         {"aten.arange(0, 5, 0)", "step 0"},
     };
     for (int i = 0; i < COUNT_OF(CASES); i++) {

@@ -172,6 +172,47 @@ ARENA_TEST(train, every_cut_of_a_random_graph_gives_the_same_bits)
     }
 }
 
+/* The outputs of two dropouts of ones and the next state, and then the gradient of the first one's input. */
+static hone_tensor *run_dropouts(Arena *arena, hone_program *step, int64_t state, int count)
+{
+    hone_error error;
+    float *ones = NEW_ARRAY(arena, float, count);
+    for (int i = 0; i < count; i++)
+        ones[i] = 1;
+    hone_tensor all = {ones, HONE_F32, 1, {count}},
+                *outputs = NEW_ARRAY(arena, hone_tensor, step->outputs.count);
+    CHECKED(hone_run(program_runner(arena, step), (hone_tensor[]){all, all, {&state, HONE_I64}, all, all},
+                     outputs, NULL, &error));
+    return outputs;
+}
+
+static double share_kept_by_both(const hone_tensor *a, const hone_tensor *b)
+{
+    double kept = 0;
+    for (int64_t i = 0; i < a->sizes[0]; i++)
+        kept += ((const float *)a->data)[i] == 4 && ((const float *)b->data)[i] == 4;
+    return kept / (double)a->sizes[0];
+}
+
+ARENA_TEST(train, dropout_draws_independent_masks_and_recomputes_the_same)
+{
+    enum { COUNT = 1 << 16 };
+    const Graph *graph =
+        snippet_graph(arena, "input x: f32[65536]; input y: f32[65536]\n"
+                             "output aten.dropout(x, 0.75, true), aten.dropout(y, 0.75, true)");
+    hone_program *step = step_of(arena, open_target(arena, HONE_CPU), graph, "activation_memory_budget", "0");
+    const hone_tensor *first = run_dropouts(arena, step, 0, COUNT);
+    const hone_tensor *second = run_dropouts(arena, step, *(const int64_t *)first[2].data, COUNT);
+    cr_expect_arr_eq(first[3].data, first[0].data, COUNT * sizeof(float));
+    cr_expect_float_eq(share_kept_by_both(&first[0], &first[0]), 0.25, 0.01);
+    cr_expect_float_eq(share_kept_by_both(&first[0], &first[1]), 0.0625, 0.005);
+    cr_expect_float_eq(share_kept_by_both(&first[0], &second[0]), 0.0625, 0.005);
+    cr_expect_eq(program_gather_facts(step)->saved_bytes, sizeof(int64_t));
+    const hone_tensor *exact =
+        run_dropouts(arena, step_of(arena, open_target(arena, HONE_REFERENCE), graph, NULL, NULL), 0, COUNT);
+    cr_expect_arr_eq(exact[0].data, first[0].data, COUNT * sizeof(float));
+}
+
 static void check_small_network(Arena *arena, hone_device device)
 {
     const Graph *graph =
