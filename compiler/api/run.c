@@ -62,10 +62,13 @@ static void interpret(void *data)
         if (request->outputs[i].data == runner->own[i])
             request->outputs[i].data = NULL;
     Arena *results = renew(&runner->results, runner->arena);
-    const hone_tensor *offered = COPY_ARRAY(results, request->outputs, count);
-    reference_run(results, runner->program->source, request->inputs, request->outputs, false);
-    for (int i = 0; i < count; i++)
-        runner->own[i] = offered[i].data ? NULL : request->outputs[i].data;
+    /* A refused call must leave the caller no pointer into `results` that `own` does not know. */
+    hone_tensor *outputs = COPY_ARRAY(results, request->outputs, count);
+    reference_run(results, runner->program->source, request->inputs, outputs, false);
+    for (int i = 0; i < count; i++) {
+        runner->own[i] = request->outputs[i].data ? NULL : outputs[i].data;
+        request->outputs[i] = outputs[i];
+    }
 }
 
 bool hone_run(hone_runner *runner, const hone_tensor *inputs, hone_tensor *outputs, void *stream,

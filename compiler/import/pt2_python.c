@@ -83,6 +83,7 @@ static const PythonOp PYTHON_OPS[] = {
     {"_operator.and_", "bitwise_and", both, 2},
     {"_operator.or_", "bitwise_or", either, 2},
     {"torch.sym_not", "logical_not", neither, 1},
+    {"torch.sym_ite", "where", NULL, 3},
     {"torch.sym_min", "minimum", sym_min, 2},
     {"torch.sym_max", "maximum", sym_max, 2},
     {"torch.sym_float", "clone", NULL, 1, RESULT_REAL},
@@ -115,7 +116,7 @@ Argument python_call(Graph *graph, const PythonOp *op, const Argument *arguments
     Sym size = on_sizes(graph, op, arguments[0], arguments[count - 1]);
     if (size)
         return (Argument){ARGUMENT_INTEGER, .integer = size};
-    Argument tensors[2];
+    Argument tensors[MAX_ARITY];
     for (int i = 0; i < count; i++) {
         Operand operand = argument_operand(graph, arguments[i]);
         tensors[i] = argument_tensor(

@@ -106,7 +106,7 @@ void loops_choose_layouts(Arena *arena, Loops *loops)
 {
     LIST_EACH (each, loops->stages) {
         Stage *stage = *each;
-        int rank = stage->type.rank, order[MAX_RANK];
+        int rank = stage->type.rank, order[MAX_RANK] = {0};
         if (stage->kind == STAGE_WEIGHT) {
             adopt_weight_layout(arena, stage);
         } else if (stage->kind == STAGE_INPUT || stage->exposed || stage->is_copy) {

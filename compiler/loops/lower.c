@@ -287,9 +287,9 @@ static void lower_check(Lowering *lowering, const Node *node)
     LIST_PUSH(lowering->arena, lowering->loops->checks, check);
 }
 
-static void read_now(Loops *loops, const Stage *exposed)
+static void read_now(const Loops *loops, const Stage *exposed)
 {
-    Stage *stage = loops->stages.items[exposed->id];
+    Stage *stage = (Stage *)exposed; /* lowering made it */
     stage->deadline = MIN(stage->deadline, loops->stages.count);
 }
 
@@ -357,7 +357,7 @@ static void lower_result(Lowering *lowering, const Node *node, int member)
     ExprPool *pool = lowering->pool;
     Value value = node->result + (Value)member;
     Type type = graph_type(lowering->graph, value);
-    Sym axes[MAX_RANK];
+    Sym axes[MAX_RANK] = {0};
     loops_axes(pool, type.sizes, type.rank, axes);
     const Expr **element = &lowering->elements[value], *body = NULL;
     if (is_empty(type) || combines_nothing(lowering->graph, node)) {

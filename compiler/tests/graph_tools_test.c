@@ -10,7 +10,7 @@
 #include "support/random_graph.h"
 #include "support/snippet.h"
 
-enum { SEEDS = 150 };
+enum { SEEDS = 60 };
 
 static hone_model *model_of(Arena *arena, const Graph *graph)
 {

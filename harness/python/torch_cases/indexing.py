@@ -41,8 +41,16 @@ def assignments(x: Tensor, rows: Tensor, columns: Tensor) -> object:
 
 
 def sorts(x: Tensor) -> object:
-    kinds = [x, x.double(), x.half(), x > 0, *(x.nan_to_num(9, 99, -99).to(t) for t in (torch.int8, torch.int64))]
-    return [[*y.sort(dim=d, descending=down, stable=True)] for y in kinds for d, down in ((0, True), (1, False))]
+    kinds = [
+        x,
+        x.double(),
+        x.half(),
+        x > 0,
+        *(x.nan_to_num(9, 99, -99).to(t) for t in (torch.int8, torch.int64)),
+    ]
+    return [
+        [*y.sort(dim=d, descending=down, stable=True)] for y in kinds for d, down in ((0, True), (1, False))
+    ]
 
 
 def with_ties(rows: int, columns: int) -> Tensor:
@@ -79,7 +87,13 @@ def items(x: Tensor, count: Tensor) -> object:
 
 def rounded_items(x: Tensor, real: Tensor) -> object:
     value = real.item()
-    return x * value, x + math.trunc(value), x - math.trunc(value * 3) // 2 % 5, value / 2
+    return (
+        x * value,
+        x + math.trunc(value),
+        x - math.trunc(value * 3) // 2 % 5,
+        value / 2,
+        x * (real > 0).item(),
+    )
 
 
 def experts(x: Tensor, gate: Tensor, weights: Tensor) -> Tensor:
