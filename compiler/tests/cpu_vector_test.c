@@ -12,7 +12,7 @@
 
 enum { COUNT = 1 << 15 };
 
-typedef struct Check Check;
+typedef struct WordCheck WordCheck;
 
 typedef struct {
     Arena *arena;
@@ -20,19 +20,19 @@ typedef struct {
     int lanes;
     Scalar *operands[KERNEL_DTYPE_COUNT][MAX_ARITY];
     LIST(Unit *) units;
-    LIST(Check) checks;
+    LIST(WordCheck) checks;
 } Bench;
 
 /* A kernel, and how to judge it once all have been built together. */
-struct Check {
-    void (*judge)(Bench *bench, const Check *check, TaskFunction *kernel);
+struct WordCheck {
+    void (*judge)(Bench *bench, const WordCheck *check, TaskFunction *kernel);
     const char *label;
     ScalarOp op;
     DType from, to;
     bool second_is_number; /* NaN is not allowed there */
 };
 
-static void add_check(Bench *bench, Check check, const char *body)
+static void add_check(Bench *bench, WordCheck check, const char *body)
 {
     const char *name = arena_printf(bench->arena, "check%d", bench->units.count);
     LIST_PUSH(bench->arena, bench->units, cpu_unit(bench->arena, name, body));
@@ -121,12 +121,12 @@ static double as_number(DType dtype, Scalar value)
 
 /* ---- Ops and casts ---- */
 
-static DType operand_type(const Check *check, int operand)
+static DType operand_type(const WordCheck *check, int operand)
 {
     return check->op == SCALAR_SELECT && operand == 0 ? HONE_BOOL : check->from;
 }
 
-static bool is_acceptable(const Bench *bench, const Check *check, const Scalar *operands, Scalar found)
+static bool is_acceptable(const Bench *bench, const WordCheck *check, const Scalar *operands, Scalar found)
 {
     Scalar expected = scalar_evaluate(check->op, check->from, check->to, operands);
     if (check->op == SCALAR_FMA && check->to == HONE_F32) /* the reference rounds twice */
@@ -157,7 +157,7 @@ static bool is_acceptable(const Bench *bench, const Check *check, const Scalar *
            !signbit(found.real) == !signbit(exact);
 }
 
-static void judge_op(Bench *bench, const Check *check, TaskFunction *kernel)
+static void judge_op(Bench *bench, const WordCheck *check, TaskFunction *kernel)
 {
     Arena *arena = arena_create(bench->arena);
     int arity = scalar_info(check->op)->arity;
@@ -180,7 +180,7 @@ static void judge_op(Bench *bench, const Check *check, TaskFunction *kernel)
 }
 
 /* A kernel that applies `word` to whole vectors. */
-static void add_op(Bench *bench, Check check, const char *word)
+static void add_op(Bench *bench, WordCheck check, const char *word)
 {
     Text body = {bench->arena};
     text_add(&body, "for (idx i = first; i < end; i += LANES) store_%s((%s *)args[0] + i, %s(",
@@ -203,17 +203,18 @@ static void add_class_ops(Bench *bench, DType class)
     for (ScalarOp op = SCALAR_SELECT; op < SCALAR_OP_COUNT; op++) {
         const ScalarInfo *info = scalar_info(op);
         if (info->takes & kind)
-            add_op(bench, (Check){.op = op, class, info->compares ? HONE_BOOL : class},
+            add_op(bench, (WordCheck){.op = op, class, info->compares ? HONE_BOOL : class},
                    arena_printf(arena, "%s_%s", info->name, name));
     }
     if (kind == TAKES_FLOAT) {
-        add_op(bench, (Check){.op = SCALAR_MAX, class, class, true},
+        add_op(bench, (WordCheck){.op = SCALAR_MAX, class, class, true},
                arena_printf(arena, "at_least_%s", name));
-        add_op(bench, (Check){.op = SCALAR_MIN, class, class, true}, arena_printf(arena, "at_most_%s", name));
+        add_op(bench, (WordCheck){.op = SCALAR_MIN, class, class, true},
+               arena_printf(arena, "at_most_%s", name));
     }
     for (DType to = 0; to < (DType)KERNEL_DTYPE_COUNT; to++) {
         if (to != class && dtype_arithmetic(to) == to)
-            add_op(bench, (Check){.op = SCALAR_CAST, class, to},
+            add_op(bench, (WordCheck){.op = SCALAR_CAST, class, to},
                    arena_printf(arena, "cast_%s_to_%s", name, type_word(to)));
     }
 }
@@ -221,7 +222,7 @@ static void add_class_ops(Bench *bench, DType class)
 /* ---- Rounding and wrapping ---- */
 
 /* The kernel narrows by storing, by writing each element, and within the class. */
-static void judge_narrowing(Bench *bench, const Check *check, TaskFunction *kernel)
+static void judge_narrowing(Bench *bench, const WordCheck *check, TaskFunction *kernel)
 {
     const Scalar *values = bench->operands[check->from][0];
     void *arguments[] = {stored(bench->arena, check->from, values, COUNT),
@@ -238,7 +239,7 @@ static void judge_narrowing(Bench *bench, const Check *check, TaskFunction *kern
 }
 
 /* The kernel widens every bit pattern, by loading and by reading each element. */
-static void judge_widening(Bench *bench, const Check *check, TaskFunction *kernel)
+static void judge_widening(Bench *bench, const WordCheck *check, TaskFunction *kernel)
 {
     enum { PATTERNS = 1 << 16 };
     uint16_t *patterns = NEW_ARRAY(bench->arena, uint16_t, PATTERNS);
@@ -269,7 +270,7 @@ static const char *for_type(Arena *arena, DType dtype, const char *body)
 static void add_conversions(Bench *bench, DType narrow)
 {
     DType class = dtype_arithmetic(narrow);
-    add_check(bench, (Check){judge_narrowing, type_word(narrow), .from = class, narrow},
+    add_check(bench, (WordCheck){judge_narrowing, type_word(narrow), .from = class, narrow},
               for_type(bench->arena, narrow,
                        "for (idx i = first; i < end; i += LANES) {"
                        "    v$ v = load_$(($ *)args[0] + i, LANES);"
@@ -277,7 +278,7 @@ static void add_conversions(Bench *bench, DType narrow)
                        "    for (int k = 0; k < LANES; k++) write_@((@ *)args[2] + i + k, v[k]);"
                        "    store_$(($ *)args[3] + i, narrow_@(v), LANES); }"));
     add_check(
-        bench, (Check){judge_widening, type_word(narrow), .from = narrow, class},
+        bench, (WordCheck){judge_widening, type_word(narrow), .from = narrow, class},
         for_type(bench->arena, narrow,
                  "for (idx i = first; i < end; i += LANES)"
                  "    store_$(($ *)args[1] + i, load_@((@ *)args[0] + i, LANES), LANES);"
@@ -316,7 +317,7 @@ static void expect_load(const Bench *bench, DType dtype, TaskFunction *kernel, c
     }
 }
 
-static void judge_load_between(Bench *bench, const Check *check, TaskFunction *kernel)
+static void judge_load_between(Bench *bench, const WordCheck *check, TaskFunction *kernel)
 {
     size_t size = (size_t)getpagesize();
     char *page = guarded_page(size);
@@ -333,7 +334,7 @@ static void judge_load_between(Bench *bench, const Check *check, TaskFunction *k
 }
 
 /* The kernel copies `end` elements, and also streams the whole vector that it loaded. */
-static void judge_copy(Bench *bench, const Check *check, TaskFunction *kernel)
+static void judge_copy(Bench *bench, const WordCheck *check, TaskFunction *kernel)
 {
     size_t size = (size_t)getpagesize(), bytes = (size_t)dtype_bytes(check->from);
     char *from = guarded_page(size), *to = guarded_page(size);
@@ -359,16 +360,16 @@ static void add_accesses(Bench *bench, DType dtype)
 {
     /* A compiler that knows the mask might blend from memory, which reads every lane. */
     add_check(
-        bench, (Check){judge_copy, type_word(dtype), .from = dtype},
+        bench, (WordCheck){judge_copy, type_word(dtype), .from = dtype},
         for_type(bench->arena, dtype,
                  "UNROLLED (count, LANES + 1) if (count == end) {"
                  "    v$ v = load_@(args[0], count); store_@(args[1], v, count); stream_@(args[2], v); }"));
-    add_check(bench, (Check){judge_load_between, type_word(dtype), .from = dtype},
+    add_check(bench, (WordCheck){judge_load_between, type_word(dtype), .from = dtype},
               for_type(bench->arena, dtype,
                        "store_@(args[1], load_between_@(args[0], first, end), LANES);"
                        "store_b8(args[2], lanes_between(first, end), LANES);"));
     add_check(
-        bench, (Check){judge_copy, type_word(dtype), .from = dtype},
+        bench, (WordCheck){judge_copy, type_word(dtype), .from = dtype},
         for_type(
             bench->arena, dtype,
             "v$ v = load_@(args[0], end); store_@(args[1], v, end); stream_@(args[2], v); stream_fence();"));
@@ -377,7 +378,7 @@ static void add_accesses(Bench *bench, DType dtype)
 /* ---- Moving lanes ---- */
 
 /* The kernel swaps at distances 1, 2, 4 and on, and then splats lane 1 and the element after it. */
-static void judge_lanes(Bench *bench, const Check *check, TaskFunction *kernel)
+static void judge_lanes(Bench *bench, const WordCheck *check, TaskFunction *kernel)
 {
     DType dtype = check->from;
     const Scalar *values = bench->operands[dtype][0];
@@ -395,7 +396,7 @@ static void judge_lanes(Bench *bench, const Check *check, TaskFunction *kernel)
 static void add_lane_moves(Bench *bench, DType class)
 {
     add_check(
-        bench, (Check){judge_lanes, type_word(class), .from = class},
+        bench, (WordCheck){judge_lanes, type_word(class), .from = class},
         for_type(
             bench->arena, class,
             "@ *in = args[0], *out = args[1]; v@ v = load_@(in, LANES);"
@@ -406,8 +407,8 @@ static void add_lane_moves(Bench *bench, DType class)
 
 /* ---- Indices ---- */
 
-static void judge_indices(__attribute__((unused)) Bench *bench, __attribute__((unused)) const Check *check,
-                          TaskFunction *kernel)
+static void judge_indices(__attribute__((unused)) Bench *bench,
+                          __attribute__((unused)) const WordCheck *check, TaskFunction *kernel)
 {
     static const int64_t CASES[][4] = {/* a, b, floor_div, floor_mod */
                                        {7, 2, 3, 1},
@@ -450,7 +451,7 @@ static void check_architecture(Arena *arena, const char *architecture)
         add_class_ops(&bench, dtype);
         add_lane_moves(&bench, dtype);
     }
-    add_check(&bench, (Check){judge_indices}, INDEX_WORDS);
+    add_check(&bench, (WordCheck){judge_indices}, INDEX_WORDS);
     cpu_units_build(bench.device, arena, bench.units.items, bench.units.count);
     for (int i = 0; i < bench.units.count; i++)
         bench.checks.items[i].judge(&bench, &bench.checks.items[i],

@@ -17,9 +17,9 @@ enum { VALUES = COUNT_OF(REALS), SLOT = VALUES * VALUES, COUNT = SLOT - 1, SLOT_
 typedef struct {
     ScalarOp op;
     DType from, to;
-} Check;
+} WordCheck;
 
-typedef LIST(Check) Checks;
+typedef LIST(WordCheck) Checks;
 
 static const char *word(DType dtype)
 {
@@ -32,16 +32,16 @@ static Checks all_checks(Arena *arena)
     Checks checks = {0};
     for (DType from = 0; (int)from < KERNEL_DTYPE_COUNT; from++) {
         for (DType to = 0; (int)to < KERNEL_DTYPE_COUNT; to++)
-            LIST_PUSH(arena, checks, (Check){SCALAR_CAST, from, to});
+            LIST_PUSH(arena, checks, (WordCheck){SCALAR_CAST, from, to});
         int kind = from == HONE_BOOL ? TAKES_BOOL : dtype_is_float(from) ? TAKES_FLOAT : TAKES_INTEGER;
         for (ScalarOp op = SCALAR_SELECT; op < SCALAR_OP_COUNT && dtype_arithmetic(from) == from; op++)
             if (scalar_info(op)->takes & kind)
-                LIST_PUSH(arena, checks, (Check){op, from, scalar_info(op)->compares ? HONE_BOOL : from});
+                LIST_PUSH(arena, checks, (WordCheck){op, from, scalar_info(op)->compares ? HONE_BOOL : from});
     }
     return checks;
 }
 
-static DType operand_type(Check check, int operand)
+static DType operand_type(WordCheck check, int operand)
 {
     return check.op == SCALAR_SELECT && operand == 0 ? HONE_BOOL : check.from;
 }
@@ -65,7 +65,7 @@ static int result_slot(int check)
     return KERNEL_DTYPE_COUNT * MAX_ARITY + check;
 }
 
-static void print_check(Text *source, Check check, int number, int lanes)
+static void print_check(Text *source, WordCheck check, int number, int lanes)
 {
     const char *from = word(dtype_arithmetic(check.from)), *to = word(dtype_arithmetic(check.to));
     text_add(source, "    store_aligned_%s(AT(%s, %d), ", word(check.to), word(check.to),
@@ -132,7 +132,7 @@ static char *run_checks(Device *device, Arena *arena, Checks checks, int lanes)
     return slots;
 }
 
-static bool is_right(Check check, int i, Scalar found)
+static bool is_right(WordCheck check, int i, Scalar found)
 {
     if (i == COUNT) /* it must not have been written */
         return found.integer == 0;
@@ -157,7 +157,7 @@ static void expect_right(Device *device, Arena *arena, Checks checks, int lanes)
 {
     const char *slots = run_checks(device, arena, checks, lanes);
     for (int number = 0; number < checks.count; number++) {
-        Check check = checks.items[number];
+        WordCheck check = checks.items[number];
         Scalar found[SLOT];
         dtype_load(check.to, slots + (size_t)result_slot(number) * SLOT_BYTES, 1, SLOT, found);
         int i = 0;
