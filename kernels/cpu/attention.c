@@ -6,6 +6,7 @@
  *
  * Besides the constants and hooks of compiler/codegen/attention.h and of tile.h:
  *   load_query, load_key, load_value   the operands, along their widths
+ *   PREFETCHES                         whether query_at, key_at and value_at address them too
  *   BLOCK_ROWS, PARTS                  a multiple of ROWS; tasks to a head
  *   KEY_SPAN, VALUE_SPAN, KEYS_SPAN    the keys' width in whole vectors; the values' and KEYS in whole panels
  *   SCORE_PITCH                        floats between rows of scores */
@@ -123,6 +124,28 @@ OUT_OF_LINE void pack_queries(const Args *args, const Task *task, idx first, idx
                 PADDED(load_query, task, first + min_idx(r, rows - 1), QUERIES, part * LANES, KEY_WIDTH));
 }
 
+INLINE void prefetch_bytes(const void *from, idx bytes)
+{
+    for (idx offset = 0; offset < bytes; offset += LINE_BYTES)
+        prefetch((const char *)from + offset);
+}
+
+/* A head's rows often lie too far apart for the processor to fetch them ahead by itself. */
+INLINE void prefetch_next_head(const Args *args, const Task *task, idx row)
+{
+#if PREFETCHES
+    idx head = task->head + 1 < HEADS ? task->head + 1 : 0, batch = task->batch + (head == 0);
+    if (batch == BATCHES)
+        return;
+    const idx bytes = sizeof *query_at(args, 0, 0, 0, 0);
+    prefetch_bytes(query_at(args, batch, head, row, 0), KEY_WIDTH * bytes);
+    if (row < KEYS) {
+        prefetch_bytes(key_at(args, batch, head, row, 0), KEY_WIDTH * bytes);
+        prefetch_bytes(value_at(args, batch, head, row, 0), VALUE_WIDTH * bytes);
+    }
+#endif
+}
+
 /* ---- A block ---- */
 
 INLINE void multiply_tile(vf32 sums[ROWS][VECTORS], const Left *left, idx pitch, const vf32 *right, idx steps)
@@ -209,9 +232,11 @@ OUT_OF_LINE void weigh(const Args *args, const Task *task, idx first, idx rows, 
         vf32 peaks[ROWS];
         ROLLED (r, height)
             peaks[r] = mask_row(args, task, scores + r * SCORE_PITCH, top + r, keys_seen(args, top + r));
-        ROLLED (r, height)
+        ROLLED (r, height) {
+            prefetch_next_head(args, task, top + r);
             factors[row + r] = weigh_row(scores + r * SCORE_PITCH, peaks[r], keys_seen(args, top + r),
                                          keys_of_tile(args, top));
+        }
     }
 }
 

@@ -101,17 +101,33 @@ static Sym define_scratch(Instance *instance, const Problem *problem, const Bloc
     return sym_add(packed, sym_scale(row, blocks->block_rows * (int64_t)sizeof(float)));
 }
 
+static Uses provide_operands(Instance *instance, const Problem *problem)
+{
+    static const char *const HOOKS[][2] = {
+        {"load_query", "query_at"}, {"load_key", "key_at"}, {"load_value", "value_at"}};
+    const Operand *operands = problem->operands;
+    bool prefetches = true;
+    for (int i = QUERY; i <= VALUE; i++)
+        prefetches &= operands[i].direct && operands[i].strides[HEADS_COLUMN] == sym_const(1);
+    prefetches &= 3 * operand_bytes(&operands[QUERY]) > (double)problem->machine->l2_bytes;
+    instance_define_int(instance, "PREFETCHES", prefetches);
+    Uses reads = 0;
+    for (int i = QUERY; i <= VALUE; i++) {
+        reads |= instance_load_hook(instance, HOOKS[i][0], &operands[i], problem->machine->lanes);
+        reads |= prefetches ? instance_address_hook(instance, HOOKS[i][1], &operands[i]) : 0;
+    }
+    return reads;
+}
+
 static void instantiate(Instance *instance, const Problem *problem, const int *values)
 {
-    static const char *const HOOKS[] = {"load_query", "load_key", "load_value"};
     Blocks blocks = blocks_of(problem, values);
     int lanes = problem->machine->lanes;
     tile_define(instance, &blocks.tile);
     instance_define_int(instance, "BLOCK_ROWS", blocks.block_rows);
     instance_define_int(instance, "PARTS", blocks.parts);
     Uses reads = attention_prelude(instance, problem, lanes);
-    for (int i = QUERY; i <= VALUE; i++)
-        reads |= instance_load_hook(instance, HOOKS[i], &problem->operands[i], lanes);
+    reads |= provide_operands(instance, problem);
 
     Sym heads = sym_product(problem->operands[QUERY].sizes, HEADS_ROW);
     Geometry geometry =
