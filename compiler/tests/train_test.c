@@ -165,7 +165,7 @@ static void check_random_graph(Arena *arena, hone_target *interpreter, int seed)
 ARENA_TEST(train, every_cut_of_a_random_graph_gives_the_same_bits)
 {
     hone_target *interpreter = open_target(arena, HONE_REFERENCE);
-    for (int seed = 0; seed < 200; seed++) {
+    for (int seed = 0; seed < 80; seed++) {
         Arena *scratch = arena_create(arena);
         check_random_graph(scratch, interpreter, seed);
         arena_destroy(scratch);

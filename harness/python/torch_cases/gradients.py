@@ -204,7 +204,10 @@ CASES: Cases = {
         tolerance=1e-4,
     ),
     "grad/mask": lambda: Case(
-        lambda x, n: x[x > 0].sin().sum() * n.item(), (randn(9), tensor(3)), also=[(-torch.rand(9), tensor(2))], grad=True
+        lambda x, n: x[x > 0].sin().sum() * n.item(),
+        (randn(9), tensor(3)),
+        also=[(-torch.rand(9), tensor(2))],
+        grad=True,
     ),
     "grad/write-detached": lambda: Case(
         write_detached, (randn(3),), grad=True, unsupported="trained detached", forms=["raw"]
