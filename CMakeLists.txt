@@ -5,6 +5,7 @@ option(HONE_CUDA "Build the CUDA back end if the toolkit is found" ON)
 option(HONE_TESTS "Build the tests if Criterion is found" ON)
 option(HONE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(HONE_WERROR "Treat warnings as errors" OFF)
+set(HONE_TEST_CACHE ${PROJECT_BINARY_DIR}/test-cache CACHE PATH "The kernel cache that tests use")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -70,7 +71,7 @@ function(hone_add_tests prefix)
     add_test(NAME ${name} COMMAND ${name} --jobs 1 --verbose)
     # Criterion exits with 0 after a leak unless the sanitizer aborts, and when no test ran.
     set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "Tested: 0 ;Sanitizer" TIMEOUT 900
-      ENVIRONMENT "ASAN_OPTIONS=abort_on_error=1:protect_shadow_gap=0;HONE_CACHE=${PROJECT_BINARY_DIR}/test-cache")
+      ENVIRONMENT "ASAN_OPTIONS=abort_on_error=1:protect_shadow_gap=0;HONE_CACHE=${HONE_TEST_CACHE}")
     # That none ran is fine if all were skipped, as without a GPU.
     set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "SKIP.*Tested: 0 ")
   endforeach()

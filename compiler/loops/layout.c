@@ -102,6 +102,41 @@ static void follow_largest_load(Arena *arena, const Stage *stage, int *order)
     order_by_strides(strides, stage->type.rank, order);
 }
 
+/* Whether every matrix product that reads the stage in place finds a stride for each of its own axes. */
+static bool suits_products(const Stage *stage)
+{
+    LIST_EACH (user, stage->users) {
+        for (int i = 0; (*user)->kind == STAGE_PRODUCT && (*user)->node->op == OP_CONTRACT && i < 2; i++) {
+            Array operand = (*user)->operands[i];
+            if (operand.element->stage != stage)
+                continue;
+            Sym address = stage_address(stage, operand.element->syms.items);
+            for (int axis = 0; axis < operand.type.rank; axis++)
+                if (!sym_stride(address, axis))
+                    return false;
+        }
+    }
+    return true;
+}
+
+/* A product flattens axes, such as batch and sequence, in an order of its own. Exchanging two slow axes
+ * costs whatever writes the stage nothing. */
+static void set_order_for_products(Arena *arena, Stage *stage, const int *order)
+{
+    int rank = stage->type.rank;
+    stage_set_order(arena, stage, order);
+    for (int a = 0; a < rank - 1 && !suits_products(stage); a++) {
+        for (int b = a + 1; b < rank - 1 && !suits_products(stage); b++) {
+            int *exchanged = COPY_ARRAY(arena, order, rank);
+            exchanged[a] = order[b];
+            exchanged[b] = order[a];
+            stage_set_order(arena, stage, exchanged);
+        }
+    }
+    if (!suits_products(stage))
+        stage_set_order(arena, stage, order);
+}
+
 void loops_choose_layouts(Arena *arena, Loops *loops)
 {
     LIST_EACH (each, loops->stages) {
@@ -117,7 +152,7 @@ void loops_choose_layouts(Arena *arena, Loops *loops)
             stage_set_order(arena, stage, order);
         } else {
             follow_largest_load(arena, stage, order);
-            stage_set_order(arena, stage, order);
+            set_order_for_products(arena, stage, order);
         }
     }
 }

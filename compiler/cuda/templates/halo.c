@@ -235,7 +235,7 @@ static bool fills_machine(const Machine *machine, const Block *block, double blo
 
 static double clocks_of(const Machine *machine, const Shape *shape, const Block *block, double blocks)
 {
-    const double l2_share = 50, l2_port = 64; /* bytes per clock and multiprocessor */
+    const double l2_share = 58, l2_port = 64; /* bytes per clock and multiprocessor */
     double usable = machine->multiprocessors * (block->split <= 2 ? 1 : block->split == 4 ? 0.9 : 0.8);
     double queue = ceil(blocks / usable), waves = ceil(queue / block->resident);
     double taps = block->chunks * shape->taps, multiply = multiply_clocks(shape, block);
