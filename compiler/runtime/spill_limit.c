@@ -8,8 +8,8 @@
 
 enum { MAX_ALTERNATIVES = 16, BUILT_TOGETHER = 4 };
 
-/* A build costs far more than the rest of compiling, so the usual limit, which no template comes near, is
- * checked only for loop forms with enough values to reach it. */
+/* A build costs far more than the rest of compiling. No template's default comes near the usual limit, so
+ * that one is checked only for loop forms with enough values to reach it. */
 static bool is_checked(const Compiled *compiled, const Launch *launch)
 {
     int64_t limit = compiled->lowered->options.max_spills;
