@@ -103,7 +103,7 @@ static void print_tile(Printer *printer, const Tiling *tiling)
         Scope lines = open_lines(printer, &tiling->down, "down", &tiling->along, "along");
         text_line(printer->out, "tile%d[line] = %s;", i, print_value(printer, given.items[i]));
         printer_close(printer, &lines);
-        text_line(printer->out, "transpose_%s(tile%d);", class_name(tiling->turned.items[i]->dtype), i);
+        text_line(printer->out, "transpose_%s(tile%d);", class_name(given.items[i]->dtype), i);
     }
     Scope lines = open_lines(printer, &tiling->along, "along", &tiling->down, "down");
     for (int i = 0; i < wanted.count; i++)

@@ -1,6 +1,7 @@
 /* Forming a kernel from its members, and the rules that may forbid it. */
 #include "fuse/kernel.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "fuse/align.h"
@@ -117,6 +118,7 @@ static const char *inline_all(Former *former)
 static const char *list_stores(Former *former, StageList members)
 {
     Kernel *kernel = former->kernel;
+    assert(members.items && members.count > 0);
     const Stage *last = members.items[members.count - 1];
     LIST_EACH (each, members) {
         const Stage *stage = *each;

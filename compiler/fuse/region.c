@@ -2,6 +2,8 @@
  * the edges that another plan might fuse, while it stays small enough to search. */
 #include "fuse/region.h"
 
+#include <assert.h>
+
 #include "fuse/siblings.h"
 
 enum { MAX_REGION_PRODUCTS = 2, MAX_REGION_STAGES = 64 };
@@ -146,6 +148,7 @@ RegionList regions_find(Arena *arena, const Fusion *fusion, KernelList kernels)
             LIST_PUSH(arena, regions, (FusionRegion){0});
             set->region = regions.count;
         }
+        assert(regions.items);
         LIST_PUSH(arena, regions.items[set->region - 1].kernels, *kernel);
     }
     LIST_EACH (stage, loops->stages) {
