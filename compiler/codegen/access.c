@@ -1,5 +1,5 @@
 /* Prints loads, stores and index tests. How an address moves with the lane picks the form: one element
- * for all lanes, a contiguous run, or an element at a time. */
+ * for all lanes, a contiguous run, a short stride, or an element at a time. */
 #include "codegen/printer.h"
 
 static Sym at_first_lane(Sym index)
@@ -16,6 +16,17 @@ static bool varies(Sym index)
 static bool is_run(Sym index)
 {
     return sym_stride(index, LANE_SLOT) == sym_const(1);
+}
+
+/* How far the index moves from lane to lane, if whole vectors can be read and thinned at that rate; else 0.
+ */
+static int short_stride(const Printer *printer, Sym index)
+{
+    Sym stride = sym_stride(index, LANE_SLOT);
+    for (int step = 1; step <= (source_is_cuda(printer->source) ? 1 : 4); step++)
+        if (stride == sym_const(step))
+            return step;
+    return 0;
 }
 
 /* The tests that a lane must pass, as whole conditions and, where they allow it, as a range of lanes. */
@@ -40,8 +51,10 @@ static void tests_add(Printer *printer, Tests *tests, Sym index, Sym extent)
         text_add(text, " && %s < %s", printed, print_index(printer, extent));
     if (!varies(index))
         return;
-    tests->is_range &= is_run(index);
-    Sym start = at_first_lane(index), first = sym_scale(start, -1), end = sym_sub(extent, start);
+    int stride = short_stride(printer, index);
+    tests->is_range &= stride > 0;
+    Sym start = at_first_lane(index), step = sym_const(MAX(stride, 1));
+    Sym first = sym_ceil_div(sym_scale(start, -1), step), end = sym_ceil_div(sym_sub(extent, start), step);
     tests->first = tests->first ? sym_max(tests->first, first) : first;
     tests->end = tests->end ? sym_min(tests->end, end) : end;
 }
@@ -128,6 +141,17 @@ static const char *print_run(Printer *printer, const Expr *load, const Tests *te
                         print_index(printer, tests->first), if_uniform(printer, tests, end));
 }
 
+static const char *print_strided(Printer *printer, const Expr *load, const Tests *tests, int stride)
+{
+    const char *first = "0", *end = lane_count(printer);
+    if (tests->first) {
+        first = print_index(printer, tests->first);
+        end = arena_printf(printer->arena, "min_idx(%s, %s)", print_index(printer, tests->end), end);
+    }
+    return arena_printf(printer->arena, "load_strided_%s(%s, %d, %s, %s)", storage_name(load->dtype),
+                        print_pointer(printer, load, false), stride, first, if_uniform(printer, tests, end));
+}
+
 /* A test whose bounds fall between blocks has one answer for all lanes: that of the first. */
 static Sym tested_index(const Printer *printer, Sym index, Sym extent)
 {
@@ -148,6 +172,8 @@ const char *print_load(Printer *printer, const Expr *load)
     Sym address = address_of(load);
     if (is_run(address) && tests.is_range)
         return print_run(printer, load, &tests);
+    if (short_stride(printer, address) && tests.is_range && dtype_arithmetic(load->dtype) == HONE_F32)
+        return print_strided(printer, load, &tests, short_stride(printer, address));
     const char *element = arena_printf(printer->arena, "read_%s(%s)", storage_name(load->dtype),
                                        pointer_to(printer, load->stage, address, false));
     if (varies(address) || tests.first)

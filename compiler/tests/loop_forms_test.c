@@ -15,6 +15,9 @@ static const Case CASES[] = {
      "input x: bf16[300, 32]; input y: f64[300, 32]; output aten.t(x), aten.t(y), aten.t(aten.gt(y, 0))"},
     {"tiles", "size n in [1, 99] hint 19; input x: f32[n, 40]; output aten.t(aten.constant_pad_nd(x, [1, 2, "
               "3, 0], 7))"},
+    {"across axis=0", "input x: f32[2, 3, 9, 71]; output aten.max_pool2d(x, [3, 3], [2, 2], [1, 1])"},
+    {"across axis=0",
+     "input x: bf16[5, 200]; output aten.slice(aten.constant_pad_nd(x, [7, 50], 2), 1, 0, 257, 3)"},
     {"columns width=2", "input x: f32[300, 70]; output aten.sum.dim_IntList(x, [0]), aten.argmax(x, 0)"},
     {"columns width=4", "input x: f32[2, 33, 150]; output aten.log_softmax(x, 1)"},
     {"columns", "size n in [0, 999] hint 40; input x: f32[n, 3, 64]; output aten.var.dim(aten.slice(x, 1, 0, "
@@ -48,7 +51,7 @@ ARENA_TEST(loop_forms, agree_on_this_processor)
 
 ARENA_TEST(loop_forms, agree_in_the_portable_form)
 {
-    check_cases(arena, "portable", 4);
+    check_cases(arena, "portable", 6);
 }
 
 ARENA_TEST(loop_forms, the_error_of_a_sum_does_not_grow_with_its_length)

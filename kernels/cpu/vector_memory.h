@@ -119,6 +119,36 @@ DEFINE_STORAGE(bf16, f32, 16, unpack_bf16, pack_bf16)
 DEFINE_STORAGE(f32, f32, 32, (vf32), (Bits32))
 DEFINE_STORAGE(f64, f64, 64, (vf64), (Bits64))
 
+INLINE vf32 permute_f32(vf32 v, vi32 lanes)
+{
+#ifdef __clang__
+    vf32 permuted = v;
+    UNROLLED (lane, LANES)
+        permuted[lane] = v[lanes[lane]];
+    return permuted;
+#else
+    return __builtin_shuffle(v, lanes);
+#endif
+}
+
+/* Reads nothing before the first lane's element, or after the last one's. */
+#define DEFINE_STRIDED_LOAD(T)                                                                             \
+    INLINE vf32 load_strided_##T(const T *from, int stride, idx first, idx end)                            \
+    {                                                                                                      \
+        const vi32 wanted = lane_numbers() * stride;                                                       \
+        vf32 result = {0};                                                                                 \
+        UNROLLED (piece, stride) {                                                                         \
+            const int at = piece * LANES;                                                                  \
+            vf32 part =                                                                                    \
+                load_between_##T(from + at, max_idx(first, 0) * stride - at, (end - 1) * stride + 1 - at); \
+            result = select_f32(wanted >= at, permute_f32(part, wanted & (LANES - 1)), result);            \
+        }                                                                                                  \
+        return result;                                                                                     \
+    }
+DEFINE_STRIDED_LOAD(f16)
+DEFINE_STRIDED_LOAD(bf16)
+DEFINE_STRIDED_LOAD(f32)
+
 typedef union {
     u32 bits;
     f32 value;
