@@ -96,13 +96,13 @@ static bool is_worth_trying(const AttentionSizes *sizes, const Tiling *tiling)
 static double warp_clocks(const Problem *problem, const Tiling *tiling)
 {
     /* In bytes of operand per clock: for one row on tensor cores, and from shared memory. */
-    const double tensor_rate = 700, shared_rate = 32;
+    const double tensor_rate = 680, shared_rate = 46, overhead = 45;
     double scores = tiling->rows * tiling->keys, bytes = tiling->keys * tiling->line_bytes;
     double tensor = tiling->rows * bytes / tensor_rate, reads = bytes / shared_rate;
     double softmax =
         (scores * (7 + 4 * attention_mask_count(problem)) + tiling->rows * tiling->value_span) / 32 +
         2 * tiling->rows + (problem->tf32 ? bytes / 64 : 0);
-    return fmax(tensor, reads) + 0.3 * fmin(tensor, reads) + 0.6 * softmax;
+    return fmax(tensor, reads) + 0.3 * fmin(tensor, reads) + 0.53 * softmax + overhead;
 }
 
 static double cost(const Problem *problem, const int *values)
@@ -111,7 +111,7 @@ static double cost(const Problem *problem, const int *values)
     AttentionSizes sizes = attention_sizes(problem);
     if (!fits_machine(problem->machine, &tiling) || !is_worth_trying(&sizes, &tiling))
         return INFINITY;
-    const double clocks_per_second = 1.7e9, l2_rate = 32, step_overhead = 150;
+    const double clocks_per_second = 1.7e9, l2_rate = 36, step_overhead = 480;
     double rows = tiling.rows * tiling.row_warps, step = tiling.keys * tiling.key_warps;
     double tiles = ceil(sizes.queries / rows), warps = thread_count(&tiling) / 32.0;
     double longest = ceil(attention_keys_seen(problem, sizes.queries - 1) / step);
@@ -121,7 +121,7 @@ static double cost(const Problem *problem, const int *values)
 
     double arithmetic = warp_clocks(problem, &tiling), loads = step * tiling.line_bytes / l2_rate;
     double busy = fmax(arithmetic * warps / 4, loads) + 0.25 * fmin(arithmetic * warps / 4, loads);
-    double alone = fmax(1.5 * arithmetic + step_overhead, 0.6 * MEMORY_LATENCY + loads);
+    double alone = fmax(1.5 * arithmetic + step_overhead, 0.65 * MEMORY_LATENCY + loads);
     double ends = 2 * MEMORY_LATENCY + rows * tiling.line_bytes / l2_rate + loads;
     double throughput = queue * (steps * busy + rows * tiling.line_bytes / l2_rate);
     double latency = fmax(queue / together * (steps * alone + ends), longest * alone + ends);
