@@ -1,6 +1,7 @@
 /* See template_check.h. */
 #include "support/template_check.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -176,6 +177,7 @@ const char *layer_text(Arena *arena, Layer layer)
     int last = -2; /* spatial axis */
     for (const char *c = layer.weights; *c; c++)
         last += *c == ',';
+    assert(last >= 0 && last < COUNT_OF(ONES));
     const char *dtype = given(layer.dtype, "f32"), *before = given(layer.before, ZEROS[last]);
     Text text = {arena};
     text_line(&text, "%s\ninput x: %s[%s]", given(layer.sizes, ""), dtype, layer.input);
