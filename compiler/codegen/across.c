@@ -124,8 +124,8 @@ static double cost_on_cuda(const Problem *problem, const int *values)
     double inner = axes_hint(&strip.nest->inner);
     double instructions =
         fmax(1, inner / 8) * survey_gpu_instructions(&survey, strip.lanes) + 8 * strip.others.count;
-    return gpu_kernel_seconds(problem->machine, threads, values[THREADS], instructions,
-                              1 + survey.steps / 16, 0) *
+    return gpu_kernel_seconds(problem->machine, threads, values[THREADS], instructions, 1 + survey.steps / 16,
+                              0) *
            (1 + 0.1 * values[AXIS]) *
            register_cap_factor(values[REGISTERS], values[THREADS],
                                strip.lanes * (survey.runs + survey.scattered));

@@ -86,7 +86,7 @@ double survey_cpu_seconds(const Survey *survey, int lanes)
 double survey_gpu_instructions(const Survey *survey, int lanes)
 {
     double pieces = fmax(1, lanes * survey->narrowest / 16.0); /* a wider vector leaves gaps in each access */
-    /* A warp's scattered access takes a clock for each thread, in which 128 other instructions would issue. */
+    /* A scattered access takes a clock for each thread, in which 128 other instructions would issue. */
     return 12 + lanes * survey->operations + 10 * survey->runs * pieces * pieces +
            14.0 * lanes * survey->misaligned + 128.0 * lanes * survey->scattered;
 }
