@@ -176,13 +176,12 @@ static const Expr *fold(ExprPool *pool, ScalarOp op, DType dtype, const Expr *co
 
 const Expr *expr_map(ExprPool *pool, ScalarOp op, DType dtype, const Expr *const *args)
 {
+    int arity = scalar_info(op)->arity;
+    assert(arity <= MAX_ARITY);
     const Expr *folded = fold(pool, op, dtype, args);
     if (folded)
         return folded;
-    return intern(
-        pool,
-        (Expr){
-            .kind = EXPR_MAP, .dtype = dtype, .op = op, .args = args, .arg_count = scalar_info(op)->arity});
+    return intern(pool, (Expr){.kind = EXPR_MAP, .dtype = dtype, .op = op, .args = args, .arg_count = arity});
 }
 
 const Expr *expr_binary(ExprPool *pool, ScalarOp op, const Expr *a, const Expr *b)
@@ -193,7 +192,7 @@ const Expr *expr_binary(ExprPool *pool, ScalarOp op, const Expr *a, const Expr *
 
 const Expr *expr_select(ExprPool *pool, const Expr *condition, const Expr *a, const Expr *b)
 {
-    return expr_map(pool, SCALAR_SELECT, a->dtype, (const Expr *[]){condition, a, b});
+    return expr_map(pool, SCALAR_SELECT, a->dtype, (const Expr *[MAX_ARITY]){condition, a, b});
 }
 
 const Expr *expr_cast(ExprPool *pool, const Expr *x, DType dtype)

@@ -17,7 +17,7 @@
 enum {
     CHAINS = 12,      /* independent sums: two units with a latency of six, within sixteen registers */
     STEPS = 1 << 19,  /* about a millisecond */
-    FLOP_ROUNDS = 16, /* the first few let the clock settle */
+    FLOP_ROUNDS = 96, /* a thread that has just woken may share a core for tens of milliseconds */
     COPY_ROUNDS = 3,
     HUGE_PAGE = 2 << 20,
 };

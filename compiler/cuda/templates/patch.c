@@ -25,7 +25,8 @@ typedef struct {
 static Shape shape_of(const Problem *problem)
 {
     const Operand *weights = &problem->operands[1];
-    Shape shape = {.chunk = CELL_BYTES / dtype_bytes(weights->dtype),
+    Shape shape = {.planes = 1,
+                   .chunk = CELL_BYTES / dtype_bytes(weights->dtype),
                    .channels = (int)sym_value(weights->sizes[1])};
     for (int i = 0; i < 2; i++) {
         shape.taps[i] = (int)sym_value(weights->sizes[2 + i]);
