@@ -132,6 +132,7 @@ static const Case LARGE[] = {
     {&TF32, "gemm", "16, 28, 28, 128", "output convolve_last(x, 128, 3, 1, 1, 1, 1)"},
     {&F16, "gemm", "16, 3, 224, 224", "output convolve(x, [64, 3, 7, 7], [2, 2], [3, 3], [3, 3], [1, 1], 1)"},
     {&FLOAT32, "gemm", "1, 2000, 512", "output multiply(x, 1000)"},
+    {&BF16, "depthwise", "16, 56, 56, 96", "output convolve_last(x, 96, 7, 1, 3, 1, 96)"},
     {&BF16, "skinny", "1, 8, 4096", "output multiply(x, 1000)"},
 };
 
